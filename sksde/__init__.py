@@ -1,0 +1,1 @@
+"""Learn differential equations from noisy, irregular sequences, and forecast from them."""

@@ -1,0 +1,1 @@
+"""Users' containers, dates and names, to and from numeric sequences."""

@@ -1,0 +1,69 @@
+"""Any number of sequences, end to end in flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Rows of several sequences; sequence ``i`` is rows ``offsets[i]:offsets[i + 1]``.
+
+    Times increase strictly within a sequence. A missing value is NaN. Controls have no gaps,
+    and each row's controls hold until the next row.
+    """
+
+    times: Array  # (rows,)
+    values: Array  # (rows, states)
+    controls: Array  # (rows, controls), often with no columns
+    offsets: Array  # (sequences + 1,)
+
+    @classmethod
+    def join(
+        cls,
+        times: Sequence[Array],
+        values: Sequence[Array],
+        controls: Sequence[Array] | None = None,
+    ) -> Sequences:
+        """Put one array per sequence end to end."""
+        offsets = np.cumsum([0, *map(len, times)])
+        held = np.empty((offsets[-1], 0)) if controls is None else np.concatenate(controls)
+        return cls(np.concatenate(times), np.concatenate(values), held, offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    @property
+    def owner(self) -> Array:
+        """The sequence that each row belongs to."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def position(self) -> Array:
+        """Each row's number within its sequence."""
+        return np.arange(len(self.times)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    def split(self, rows: Array, axis: int = 0) -> list[Array]:
+        """Cut an array with one entry per row into one array per sequence."""
+        return np.split(rows, self.offsets[1:-1], axis=axis)
+
+    def select(self, keep: Array) -> Sequences:
+        """The rows where ``keep`` is true. A sequence may end up with none."""
+        offsets = np.concatenate([[0], np.cumsum(keep)])[self.offsets]
+        return Sequences(self.times[keep], self.values[keep], self.controls[keep], offsets)
+
+    def windows(self, starts: Array, stops: Array) -> Sequences:
+        """Rows ``starts[i]:stops[i]``, which must lie in one sequence, as new sequence ``i``."""
+        lengths = stops - starts
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        return Sequences(self.times[rows], self.values[rows], self.controls[rows], offsets)
