@@ -1,0 +1,117 @@
+"""Paths of a fitted model from uncertain starts, in blocks of bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._numerics.arrays import Array
+from .._numerics.dynamics import Dynamics, States
+from .._numerics.integrator import Schedule, integrate
+from .._numerics.sequences import Sequences
+
+MAX_STEPS = 2_000_000  # of one sequence
+MAX_WORK = 2_000_000_000  # steps of all paths of all sequences
+_PATHS = 512  # equations drawn at once
+_WIDTH = 2048  # paths times sequences in one step, so that its features stay in cache
+_BLOCK = 1_000_000  # numbers in one block of states
+
+Block = tuple[slice, Array, Array]
+
+
+def sample_paths(
+    dynamics: Dynamics,
+    start: States,
+    future: Sequences,
+    n_paths: int,
+    seed: int,
+    *,
+    for_moments: bool = False,
+) -> Iterator[Block]:
+    """Simulate each start through its sequence of ``future``, without observation noise.
+
+    Each path draws its own start state and its own equation. Yields ``(paths, rows, states)``,
+    with ``states`` shaped (paths, rows, states), in blocks that cover each path and row once.
+
+    With ``for_moments`` every sequence gets the same random numbers, in pairs of opposite sign.
+    Its mean is then more exact, and does not depend on the sequences beside it.
+    """
+    schedule = Schedule.of(start.times, start.controls, future, dynamics.max_step)
+    _check_work(schedule.totals, n_paths)
+    return _blocks(dynamics, start, schedule, n_paths, seed, for_moments)
+
+
+def _check_work(totals: Array, n_paths: int) -> None:
+    longest, work = totals.max(initial=0), totals.sum() * n_paths
+    if not longest <= MAX_STEPS:
+        raise ValueError(
+            f"Sequence {totals.argmax()} needs {longest:.3g} integration steps to reach its last "
+            f"time, and the limit is {MAX_STEPS:,}. Check that the times are in the units and "
+            "calendar of the training data, or ask for a nearer horizon."
+        )
+    if work > MAX_WORK:
+        raise ValueError(
+            f"{n_paths:,} paths of {len(totals):,} sequences need {work:.3g} integration steps in "
+            f"all, and the limit is {MAX_WORK:,}. Ask for fewer paths, a nearer horizon, or fewer "
+            "sequences in one call."
+        )
+
+
+def _blocks(
+    dynamics: Dynamics, start: States, schedule: Schedule, n_paths: int, seed: int, shared: bool
+) -> Iterator[Block]:
+    totals, arrivals = schedule.totals.astype(int), schedule.arrivals
+    offsets, n_states = schedule.offsets, start.mean.shape[1]
+    # Sequences of like length go together, so that few steps are padding.
+    order = np.argsort(-totals, kind="stable")
+    order = order[np.diff(offsets)[order] > 0]
+    roots = _square_roots(start.covariance)
+    for first in range(0, n_paths, _PATHS):
+        size = min(_PATHS, n_paths - first)
+        paths, rng = slice(first, first + size), np.random.default_rng([seed, first])
+        field, rewind = dynamics.draw(size, rng), rng.bit_generator.state
+        for i in range(0, len(order), _WIDTH // size):
+            group = order[i : i + _WIDTH // size]
+            if shared:
+                rng.bit_generator.state = rewind
+            rows, column = _rows_by_arrival(offsets, arrivals, group)
+            due = arrivals[rows]
+            offset = _normal(rng, (1, size, len(group), n_states), shared)[0]
+            x = start.mean[group] + (offset.swapaxes(0, 1) @ roots[group]).swapaxes(0, 1)
+            done, taken = 0, 0
+            while done < len(rows):
+                n_running = max(1, np.count_nonzero(totals[group] > taken))
+                x = x[:, :n_running] if taken else x
+                stop = min(taken + max(1, _BLOCK // x.size), due[-1])
+                steps = schedule.steps(group[: x.shape[1]], taken, stop)
+                noise = _normal(rng, (stop - taken, *x.shape), shared)
+                states = integrate(field, x, steps, noise, dynamics.corrector)
+                reached = slice(done, np.searchsorted(due, stop, side="right"))
+                if reached.stop > done:
+                    found = states.swapaxes(0, 1)[:, due[reached] - taken, column[reached]]
+                    yield paths, rows[reached], found
+                x, done, taken = states[-1], reached.stop, stop
+
+
+def _rows_by_arrival(offsets: Array, arrivals: Array, group: Array) -> tuple[Array, Array]:
+    """The group's rows in the order that the steps reach them, and each one's place in it."""
+    rows = [np.arange(offsets[i], offsets[i + 1]) for i in group]
+    flat, column = np.concatenate(rows), np.repeat(np.arange(len(group)), [*map(len, rows)])
+    order = np.argsort(arrivals[flat], kind="stable")
+    return flat[order], column[order]
+
+
+def _square_roots(covariance: Array) -> Array:
+    """Symmetric roots: unlike other factors, they exist and are continuous where it is singular."""
+    levels, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(levels.clip(0))[:, None] @ axes.swapaxes(1, 2)
+
+
+def _normal(rng: np.random.Generator, shape: tuple[int, ...], shared: bool) -> Array:
+    """Standard normal numbers that broadcast to (steps, paths, sequences, states)."""
+    if not shared:
+        return rng.standard_normal(shape)
+    n_steps, n_paths, _, n_states = shape
+    half = rng.standard_normal((n_steps, (n_paths + 1) // 2, 1, n_states))
+    return np.broadcast_to(np.concatenate([half, -half], axis=1)[:, :n_paths], shape)
