@@ -1,0 +1,206 @@
+"""The posterior of the states on a grid, for any dynamics, by Gauss–Newton steps.
+
+The trapezoid residual ``r[k] = x[k+1] - x[k] - h (f[k] + f[k+1]) / 2`` is Gaussian with the
+dynamics' step covariance. Around a trajectory it is ``r[k] + B[k] δ[k+1] - A[k] δ[k]``, with
+``A = I + h J[k] / 2`` and ``B = I - h J[k+1] / 2``, so the precision of ``δ`` is block-tridiagonal.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .._numerics import blocks
+from .._numerics.arrays import Array
+from .._numerics.blocks import apply, multiply, outer, transpose
+from .._numerics.chain import Chain
+from .._numerics.dynamics import Dynamics
+from .grid import Grid
+
+_LONGEST_MOVE = 1.0  # in standard deviations: the linearisation is not trusted further
+
+
+class Smoothed:
+    """The model linearised around ``around``, and the exact posterior of that linear model.
+
+    The diffusion is evaluated at ``anchor``, by default ``around``. To estimate a state-dependent
+    diffusion pass filtered states, which know nothing of the step that they scale, as Itô's
+    convention requires; smoothed states would bias the drift.
+
+    A stretch's first observed values have a flat prior, so likelihoods are given those values.
+    """
+
+    def __init__(
+        self, dynamics: Dynamics, grid: Grid, around: Array, anchor: Array | None = None
+    ) -> None:
+        self.grid, self.around, self.noise = grid, around, dynamics.noise
+        n, size = around.shape
+        self.n_observed = len(self.noise)
+        self.drift, jacobian = dynamics.linearise(*grid.points(around))
+        jacobian, half = blocks.arrange(jacobian), grid.steps[:, None, None] / 2
+        self.a, self.b = half * jacobian[: n - 1], blocks.arrange(-half * jacobian[grid.ends])
+        blocks.diagonal(self.a)[:] += 1
+        blocks.diagonal(self.b)[:] += 1
+        self.residual = np.diff(around, axis=0) - grid.integrate(self.drift)
+
+        at = (around if anchor is None else anchor)[:-1], grid.times[:-1], grid.controls[:-1]
+        lengths = np.where(grid.linked, grid.steps, 1.0)
+        self.step_covariance = blocks.arrange(dynamics.step_covariance(*at, lengths))
+        self.step_precision = blocks.invert(self.step_covariance)
+        self.step_precision *= grid.linked[:, None, None]
+
+        self.weight, self.miss = np.zeros((2, size, n)).transpose(0, 2, 1)
+        self.weight[:, : self.n_observed] = grid.seen / self.noise
+        np.copyto(
+            self.miss[:, : self.n_observed],
+            grid.values - around[:, : self.n_observed],
+            where=grid.seen,
+        )
+        start_mean, start_variance = dynamics.start_prior
+        self.start_weight = (grid.first[:, None] & (self.weight == 0)) / start_variance
+        self.start_miss = start_mean - around
+
+        weighted_a = multiply(self.step_precision, self.a)
+        own = blocks.identity(n, size)
+        own[1:] = blocks.sandwich(transpose(self.b), self.step_precision)
+        own[0] = 0
+        own[:-1] += multiply(transpose(self.a), weighted_a)
+        blocks.diagonal(own)[:] += self.weight + self.start_weight
+        self.chain = Chain(own, -multiply(transpose(self.b), weighted_a))
+
+        force = self.weight * self.miss + self.start_weight * self.start_miss
+        tension = apply(self.step_precision, self.residual)
+        force[:-1] += apply(transpose(self.a), tension)
+        force[1:] -= apply(transpose(self.b), tension)
+        self.move = self.chain.solve(force)
+
+    @property
+    def mean(self) -> Array:
+        return self.around + self.move
+
+    @property
+    def covariance(self) -> Array:
+        return self.chain.covariances[0]
+
+    @cached_property
+    def step_error(self) -> Array:
+        """Posterior mean of each link's residual."""
+        return self.residual + apply(self.b, self.move[1:]) - apply(self.a, self.move[:-1])
+
+    @cached_property
+    def step_pull(self) -> Array:
+        """Gradient of the log-likelihood in a shift added to each link's increment."""
+        return apply(self.step_precision, self.step_error)
+
+    @cached_property
+    def data_pull(self) -> Array:
+        """Gradient of the log-likelihood in a shift added to each observation's mean."""
+        return (self.weight * (self.miss - self.move))[:, : self.n_observed]
+
+    @cached_property
+    def log_likelihoods(self) -> Array:
+        """Laplace log-likelihood of the whole grid, in one term per node.
+
+        The terms add up to the right value over each stretch.
+        """
+        grid, started = self.grid, self.start_weight > 0
+        given = grid.seen & grid.first[:, None]
+        cost = (
+            (self.weight * (self.miss - self.move) ** 2).sum(1)
+            + (self.start_weight * (self.start_miss - self.move) ** 2).sum(1)
+            - np.log(self.start_weight, where=started, out=np.zeros(started.shape)).sum(1)
+            + grid.seen @ np.log(self.noise)
+            + (grid.seen & ~given).sum(1) * np.log(2 * np.pi)
+            + self.chain.log_dets
+        )
+        cost[1:] += grid.linked * (
+            (self.step_pull * self.step_error).sum(1)
+            + blocks.log_abs_det(self.step_covariance)
+            - 2 * blocks.log_abs_det(self.b)
+        )
+        return -cost / 2
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.log_likelihoods.sum())
+
+    @cached_property
+    def inverse_b(self) -> Array:
+        return blocks.invert(self.b)
+
+    @cached_property
+    def _pull_covariances(self) -> tuple[Array, Array]:
+        """Covariance of each link's pull with the state at its start, and at its end."""
+        own, cross = self.chain.covariances
+        with_start = multiply(self.b, transpose(cross)) - multiply(self.a, own[:-1])
+        with_end = multiply(self.b, own[1:]) - multiply(self.a, cross)
+        return multiply(self.step_precision, with_start), multiply(self.step_precision, with_end)
+
+    @cached_property
+    def step_pull_covariance(self) -> Array:
+        """Covariance of `step_pull` over data sets drawn from the model.
+
+        The log-likelihood's gradient in a link's covariance is half of ``pull pullᵀ`` less this.
+        """
+        with_start, with_end = self._pull_covariances
+        taken = multiply(with_end, transpose(self.b)) - multiply(with_start, transpose(self.a))
+        return self.step_precision - multiply(taken, self.step_precision)
+
+    @cached_property
+    def data_pull_variance(self) -> Array:
+        """Variance of `data_pull` over data sets drawn from the model."""
+        variance = self.weight * (1 - self.weight * blocks.diagonal(self.covariance))
+        return variance[:, : self.n_observed]
+
+    @cached_property
+    def drift_gradient(self) -> tuple[Array, Array]:
+        """Gradient of the log-likelihood in the drift and in its Jacobian, at the grid's points.
+
+        The second comes from the log-determinants. Without it a fit is a joint MAP, and biased.
+        """
+        pull, (with_start, with_end) = self.step_pull, self._pull_covariances
+        at_starts = with_start + outer(pull, self.move[:-1])
+        at_ends = with_end + outer(pull, self.move[1:]) - transpose(self.inverse_b)
+        return self.grid.scatter(pull, pull), self.grid.scatter(at_starts, at_ends)
+
+    def respond(self, shifts: Array) -> tuple[Array, Array, Array]:
+        """How `mean`, `step_pull` and `data_pull` change when the increments are shifted.
+
+        ``shifts`` is (links, states, columns), and each result has those columns too.
+        """
+        tension = multiply(self.step_precision, shifts)
+        force = np.zeros((len(self.grid), *shifts.shape[1:]))
+        force[1:] = multiply(transpose(self.b), tension)
+        force[:-1] -= multiply(transpose(self.a), tension)
+        move = self.chain.solve(force)
+        error = multiply(self.b, move[1:]) - multiply(self.a, move[:-1]) - shifts
+        data_pull = -self.weight[:, : self.n_observed, None] * move[:, : self.n_observed]
+        return move, multiply(self.step_precision, error), data_pull
+
+
+def smooth(
+    dynamics: Dynamics,
+    grid: Grid,
+    states: Array | None = None,
+    anchor: Array | None = None,
+    *,
+    max_iter: int = 30,
+    tol: float = 0.01,
+) -> Smoothed:
+    """Linearise again and again, from ``states``, until no state moves by more than ``tol``."""
+    if states is None:
+        states = grid.guess(dynamics.start_prior[0])
+    smoothed = Smoothed(dynamics, grid, states, anchor)
+    rate, before = np.ones((len(grid), 1)), np.zeros_like(states)
+    for _ in range(max_iter - 1):
+        if np.abs(smoothed.move).max() < tol:
+            break
+        reach = _LONGEST_MOVE * np.maximum(1, np.abs(smoothed.around) / 2)
+        move = smoothed.move.clip(-reach, reach)
+        # A stretch that turns straight back is in a cycle, which shorter moves break.
+        stretch = np.cumsum(grid.first) - 1
+        turned = np.bincount(stretch, (move * before + before**2 / 2).sum(1)) < 0
+        rate[turned[stretch]] /= 2
+        smoothed, before = Smoothed(dynamics, grid, smoothed.around + rate * move, anchor), move
+    return smoothed
