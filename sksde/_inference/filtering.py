@@ -107,4 +107,14 @@ class Filter:
     def innovations(self) -> Array:
         """One-step errors in standard deviations, at the grid's rows; NaN where there is none."""
         rows = self.whitener.rows
-        return np.where(self._counted[rows], self._errors[1][rows] / np.sqrt(self._variance), np.nan)
+        return np.where(
+            self._counted[rows], self._errors[1][rows] / np.sqrt(self._variance), np.nan
+        )
+
+    @property
+    def log_densities(self) -> Array:
+        """Log density of the observations at each of the grid's rows, given the earlier ones."""
+        root, rows = self.whitener.root, self.whitener.rows
+        counted, white = self._counted[rows], apply(root, self._errors[1][rows])
+        scales = np.log(blocks.diagonal(root), where=counted, out=np.zeros(counted.shape))
+        return (scales - white**2 / 2 - counted * np.log(2 * np.pi) / 2).sum(1)

@@ -62,6 +62,11 @@ class Grid:
         return ~np.isnan(self.values)
 
     @cached_property
+    def counts(self) -> Array:
+        """How often each state is seen."""
+        return self.seen.sum(0)
+
+    @cached_property
     def linked(self) -> Array:
         return self.steps > 0
 

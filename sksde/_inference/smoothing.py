@@ -1,8 +1,13 @@
 """The posterior of the states on a grid, for any dynamics, by Gauss–Newton steps.
 
-The trapezoid residual ``r[k] = x[k+1] - x[k] - h (f[k] + f[k+1]) / 2`` is Gaussian with the
-dynamics' step covariance. Around a trajectory it is ``r[k] + B[k] δ[k+1] - A[k] δ[k]``, with
-``A = I + h J[k] / 2`` and ``B = I - h J[k+1] / 2``, so the precision of ``δ`` is block-tridiagonal.
+A link's residual, by the trapezoid rule with Hermite's end correction, is
+
+    r = x₁ - x₀ - h (f₀ + f₁) / 2 + h² (J₁ f₁ - J₀ f₀) / 12,
+
+and is Gaussian with the dynamics' step covariance. The correction makes the rule fourth order, so
+steps can be long. Around a trajectory the residual is ``r + B δ₁ - A δ₀``, where
+``A = I + h J₀ / 2 + h² J₀² / 12`` and ``B = I - h J₁ / 2 + h² J₁² / 12``, so the precision of ``δ``
+is block-tridiagonal.
 """
 
 from __future__ import annotations
@@ -38,11 +43,15 @@ class Smoothed:
         n, size = around.shape
         self.n_observed = len(self.noise)
         self.drift, jacobian = dynamics.linearise(*grid.points(around))
-        jacobian, half = blocks.arrange(jacobian), grid.steps[:, None, None] / 2
-        self.a, self.b = half * jacobian[: n - 1], blocks.arrange(-half * jacobian[grid.ends])
+        self.jacobian = jacobian = blocks.arrange(jacobian)
+        starts, ends, half = slice(n - 1), grid.ends, grid.steps[:, None, None] / 2
+        square, bend = multiply(jacobian, jacobian), apply(jacobian, self.drift)
+        self.a = half * (half / 3 * square[starts] + jacobian[starts])
+        self.b = blocks.arrange(half * (half / 3 * square[ends] - jacobian[ends]))
         blocks.diagonal(self.a)[:] += 1
         blocks.diagonal(self.b)[:] += 1
         self.residual = np.diff(around, axis=0) - grid.integrate(self.drift)
+        self.residual += half[:, 0] ** 2 / 3 * (bend[ends] - bend[starts])
 
         at = (around if anchor is None else anchor)[:-1], grid.times[:-1], grid.controls[:-1]
         lengths = np.where(grid.linked, grid.steps, 1.0)
@@ -99,31 +108,21 @@ class Smoothed:
         return (self.weight * (self.miss - self.move))[:, : self.n_observed]
 
     @cached_property
-    def log_likelihoods(self) -> Array:
-        """Laplace log-likelihood of the whole grid, in one term per node.
-
-        The terms add up to the right value over each stretch.
-        """
-        grid, started = self.grid, self.start_weight > 0
-        given = grid.seen & grid.first[:, None]
-        cost = (
-            (self.weight * (self.miss - self.move) ** 2).sum(1)
-            + (self.start_weight * (self.start_miss - self.move) ** 2).sum(1)
-            - np.log(self.start_weight, where=started, out=np.zeros(started.shape)).sum(1)
-            + grid.seen @ np.log(self.noise)
-            + (grid.seen & ~given).sum(1) * np.log(2 * np.pi)
-            + self.chain.log_dets
-        )
-        cost[1:] += grid.linked * (
-            (self.step_pull * self.step_error).sum(1)
-            + blocks.log_abs_det(self.step_covariance)
-            - 2 * blocks.log_abs_det(self.b)
-        )
-        return -cost / 2
-
-    @property
     def log_likelihood(self) -> float:
-        return float(self.log_likelihoods.sum())
+        """The Laplace approximation, which is exact for a linear drift."""
+        grid = self.grid
+        volumes = blocks.log_abs_det(self.step_covariance) - 2 * blocks.log_abs_det(self.b)
+        cost = (
+            (self.weight * (self.miss - self.move) ** 2).sum()
+            + (self.start_weight * (self.start_miss - self.move) ** 2).sum()
+            + (self.step_pull * self.step_error).sum()
+            - np.log(self.start_weight[self.start_weight > 0]).sum()
+            + grid.counts @ np.log(self.noise)
+            + (grid.counts.sum() - grid.seen[grid.first].sum()) * np.log(2 * np.pi)
+            + volumes @ grid.linked
+            + self.chain.log_det
+        )
+        return -float(cost) / 2
 
     @cached_property
     def inverse_b(self) -> Array:
@@ -162,7 +161,13 @@ class Smoothed:
         pull, (with_start, with_end) = self.step_pull, self._pull_covariances
         at_starts = with_start + outer(pull, self.move[:-1])
         at_ends = with_end + outer(pull, self.move[1:]) - transpose(self.inverse_b)
-        return self.grid.scatter(pull, pull), self.grid.scatter(at_starts, at_ends)
+        grid, back = self.grid, transpose(self.jacobian)
+        sixth = grid.steps[:, None] / 6
+        in_bend = grid.scatter(sixth * pull, -sixth * pull)
+        in_square = grid.scatter(sixth[..., None] * at_starts, -sixth[..., None] * at_ends)
+        in_jacobian = grid.scatter(at_starts, at_ends) + outer(in_bend, self.drift)
+        in_jacobian += multiply(in_square, back) + multiply(back, in_square)
+        return grid.scatter(pull, pull) + apply(back, in_bend), in_jacobian
 
     def respond(self, shifts: Array) -> tuple[Array, Array, Array]:
         """How `mean`, `step_pull` and `data_pull` change when the increments are shifted.

@@ -30,9 +30,9 @@ class Chain:
             raise np.linalg.LinAlgError("The precision of the states is not positive definite.")
 
     @property
-    def log_dets(self) -> Array:
-        """Each node's term in the log-determinant of the precision."""
-        return 2 * np.log(self._band[0]).reshape(self.n, self.size) @ np.ones(self.size)
+    def log_det(self) -> float:
+        """Log-determinant of the precision."""
+        return 2 * float(np.log(self._band[0]).sum())
 
     def solve(self, right: Array) -> Array:
         """``precision⁻¹ @ right``, for ``right`` shaped (n, d) or (n, d, columns)."""

@@ -1,0 +1,159 @@
+"""Fitted dynamics with their units: everything that an estimator asks, in the user's units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._numerics.arrays import Array
+from .._numerics.dynamics import Dynamics, States
+from .._numerics.sequences import Sequences
+from . import conditioning
+from .sampling import sample_paths
+from .units import Units
+
+_N_DRAWS = 256  # of the diffusion, for its standard deviation
+_BLOCK = 2_000_000  # numbers in the working arrays of one block of points
+
+
+@dataclass(frozen=True)
+class Model:
+    """Arguments and results are in the user's units, except `States`, which are opaque."""
+
+    dynamics: Dynamics
+    units: Units
+
+    @property
+    def _n_observed(self) -> int:
+        return len(self.units.kept)
+
+    @property
+    def order(self) -> int:
+        return len(self.dynamics.start_prior[0]) // self._n_observed
+
+    @property
+    def noise(self) -> Array:
+        """Standard deviation of the observation noise."""
+        return self.units.user_std(np.diag(self.dynamics.noise))
+
+    def smooth(self, data: Sequences) -> tuple[Array, Array]:
+        """Mean and standard deviation of the states at every row."""
+        d, standard = self._n_observed, self.units.standardise(data)
+        blocks = [
+            (self.units.user_values(mean), self.units.user_std(covariance[:, :d, :d]))
+            for mean, covariance in conditioning.states_at_rows(self.dynamics, standard)
+        ]
+        means, stds = zip(*blocks, strict=True)
+        return np.concatenate(means), np.concatenate(stds)
+
+    def final_states(self, data: Sequences) -> States:
+        """Where each sequence stands after all of its rows."""
+        return conditioning.final_states(self.dynamics, self.units.standardise(data))
+
+    def exact_states(self, x: Array, t: Array, u: Array, velocity: Array | None) -> States:
+        states, times, controls = self._standard_points(x, t, u, velocity)
+        return States(times, states, np.zeros((*states.shape, states.shape[1])), controls)
+
+    def log_likelihood(self, data: Sequences) -> Array:
+        """One value per sequence, given its first observed row."""
+        terms, counted = conditioning.log_likelihoods(self.dynamics, self.units.standardise(data))
+        return np.bincount(data.owner, terms - counted @ np.log(self.units.scale), len(data))
+
+    def innovations(self, data: Sequences) -> Array:
+        """Standardised one-step errors. A column that is not modelled has none."""
+        errors = np.full(data.values.shape, np.nan)
+        standard = self.units.standardise(data)
+        errors[:, self.units.kept] = conditioning.innovations(self.dynamics, standard)
+        return errors
+
+    def paths(
+        self, start: States, future: Sequences, n_paths: int, seed: int
+    ) -> tuple[Array, Array]:
+        """States and noisy observations at the rows of ``future``, each (paths, rows, columns)."""
+        paths = np.empty((n_paths, len(future.times), len(self.units.mean)))
+        for which, rows, states in self._sample(start, future, n_paths, seed, for_moments=False):
+            paths[which, rows] = self.units.user_values(states)
+        rng = np.random.default_rng([seed, n_paths, 1])
+        noise = rng.standard_normal((n_paths * len(future.times), self._n_observed))
+        samples = noise @ (np.sqrt(self.dynamics.forecast_noise)[:, None] * self.units.loading)
+        samples = samples.reshape(paths.shape)
+        samples += paths
+        return paths, samples
+
+    def moments(
+        self, start: States, future: Sequences, n_paths: int, seed: int
+    ) -> tuple[Array, Array]:
+        """Mean and standard deviation of the observations, without holding all paths."""
+        count = np.zeros((len(future.times), 1))
+        mean, squares = np.zeros((2, len(count), len(self.units.mean)))
+        for _, rows, states in self._sample(start, future, n_paths, seed, for_moments=True):
+            values = states[..., : self._n_observed] @ self.units.loading
+            centre, before = values.mean(0), count[rows]
+            share = len(values) / (before + len(values))
+            shift = centre - mean[rows]
+            squares[rows] += ((values - centre) ** 2).sum(0) + before * share * shift**2
+            mean[rows] += share * shift
+            count[rows] += len(values)
+        noise = self.dynamics.forecast_noise @ self.units.loading**2
+        return self.units.mean + mean, np.sqrt(squares / max(n_paths - 1, 1) + noise)
+
+    def _sample(
+        self, start: States, future: Sequences, n_paths: int, seed: int, *, for_moments: bool
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        units = self.units
+        times, controls = (
+            units.standard_times(future.times),
+            units.standard_controls(future.controls),
+        )
+        standard = Sequences(times, future.values, controls, future.offsets)
+        return sample_paths(self.dynamics, start, standard, n_paths, seed, for_moments=for_moments)
+
+    def drift(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
+        """The drift, or for order 2 the acceleration."""
+        drift = self._in_blocks(self.dynamics.drift, x, t, u, velocity)
+        return drift[:, -self._n_observed :] @ self.units.loading * self.units.rate**self.order
+
+    def drift_std(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
+        d = self._n_observed
+        covariance = self._in_blocks(self.dynamics.drift_covariance, x, t, u, velocity)
+        return self.units.user_std(covariance[:, -d:, -d:]) * self.units.rate**self.order
+
+    def diffusion(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
+        """``G Gᵀ`` of the states, or for order 2 of their velocities."""
+        return self._user_diffusion(self._in_blocks(self.dynamics.diffusion, x, t, u, velocity))
+
+    def diffusion_std(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
+        field = self.dynamics.draw(_N_DRAWS, np.random.default_rng(0))
+
+        def spread(x: Array, t: Array, u: Array) -> Array:
+            states = np.tile(x, (_N_DRAWS, 1, 1))
+            units = np.eye(x.shape[1])
+            root = np.stack([field.kick(states, t, u, unit + 0 * states) for unit in units], -1)
+            return self._user_diffusion(root @ root.swapaxes(-1, -2)).std(0)
+
+        return self._in_blocks(spread, x, t, u, velocity)
+
+    def _user_diffusion(self, diffusion: Array) -> Array:
+        d, per_time = self._n_observed, self.units.rate ** (2 * self.order - 1)
+        return self.units.user_covariance(diffusion[..., -d:, -d:]) * per_time
+
+    def _standard_points(
+        self, x: Array, t: Array, u: Array, velocity: Array | None
+    ) -> tuple[Array, Array, Array]:
+        units = self.units
+        states = units.standard_values(x)
+        if velocity is not None:
+            states = np.hstack([states, velocity[:, units.kept] / (units.scale * units.rate)])
+        return states, units.standard_times(t), units.standard_controls(u)
+
+    def _in_blocks(
+        self,
+        function: Callable[[Array, Array, Array], Array],
+        *points: Array | None,
+    ) -> Array:
+        x, t, u = self._standard_points(*points)  # type: ignore[arg-type]
+        size = max(1, _BLOCK // (_N_DRAWS * x.shape[1] ** 2))
+        cuts = [slice(start, start + size) for start in range(0, len(x), size)]
+        return np.concatenate([function(x[cut], t[cut], u[cut]) for cut in cuts])

@@ -1,0 +1,61 @@
+"""What the drift does outside the training data, where nothing was learned.
+
+The features level off there, so the learned drift is bounded. On top of it the stable part of the
+mean Jacobian carries on, as a linear system would, and far out a weak spring outweighs whatever
+still pushes outwards. A trend can therefore run on well past the data, but no path runs away.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._numerics.arrays import Array
+from .._numerics.box import Box
+
+REACH = 10.0  # standard deviations past the box at which the spring starts
+
+
+@dataclass(frozen=True)
+class Outskirts:
+    """Inputs are (columns, n) with the states first, and results (outputs, n)."""
+
+    box: Box
+    restoring: Array  # (outputs, states), times the distance past the box
+    spring: Array  # (outputs, states), times the distance past REACH
+    scales: Array  # (sources, columns) inverse distances over which knowledge fades
+    doubt: Array  # (outputs, sources) the drift's variance once it has
+
+    def force(self, past: Array) -> Array:
+        """The added drift, from the box's overshoot."""
+        past = past[: self.restoring.shape[1]]
+        return self.restoring @ (past - np.tanh(past)) + self.spring @ stretch(past)
+
+    def slopes(self, past: Array) -> Array:
+        """Derivatives of `force` in the states, (states, outputs, n)."""
+        past = past[: self.restoring.shape[1], None]
+        near, far = np.tanh(past) ** 2, np.abs(past) > REACH
+        return self.restoring.T[..., None] * near + self.spring.T[..., None] * far
+
+    def variance(self, past: Array) -> Array:
+        """Variance of the drift that the inducing points cannot carry this far."""
+        return self.doubt @ -np.expm1(-(self.scales**2) @ past**2)
+
+
+def stretch(past: Array) -> Array:
+    """How far the spring is stretched."""
+    return past - past.clip(-REACH, REACH)
+
+
+def stable_part(jacobian: Array) -> Array:
+    """The force's Jacobian (outputs, states) without what would feed energy into a path."""
+    n_outputs = len(jacobian)
+    parts = []
+    for start in range(0, jacobian.shape[1], n_outputs):
+        block = jacobian[:, start : start + n_outputs]
+        levels, axes = np.linalg.eigh((block + block.T) / 2)
+        parts.append(axes * levels.clip(max=0) @ axes.T)
+    # Rotation is harmless in the last block. In a stiffness it would do work.
+    parts[-1] += (block - block.T) / 2
+    return np.hstack(parts)

@@ -1,0 +1,136 @@
+"""The one feature interface: a vector function that is linear in its weights.
+
+Inputs are (columns, n), with the states first. The function is ``expand(weights)ᵀ @ features``,
+where weights are (channels, size) and independent a priori.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from .arrays import Array
+from .inducing import KernelTerm
+from .monomials import Monomials
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Kernel terms, then monomials. Each output has a channel of weights of its own."""
+
+    kernels: tuple[KernelTerm, ...]
+    monomials: Monomials
+    n_states: int  # the leading input columns, in which derivatives are taken
+
+    @cached_property
+    def parts(self) -> list[slice]:
+        """Where each kernel term's weights lie within a channel, and last the monomials'."""
+        edges = np.cumsum([0, *(term.size for term in self._terms)]).tolist()
+        return list(itertools.starmap(slice, itertools.pairwise(edges)))
+
+    @property
+    def size(self) -> int:
+        return self.parts[-1].stop
+
+    @property
+    def _terms(self) -> tuple[KernelTerm | Monomials, ...]:
+        return (*self.kernels, self.monomials)
+
+    @cached_property
+    def whitening(self) -> Array:
+        return block_diag(*(term.whitening for term in self.kernels), np.eye(self.monomials.size))
+
+    def features(self, inputs: Array) -> Array:
+        """(features, n), not whitened."""
+        return np.concatenate([term(inputs) for term in self._terms])
+
+    def gradient(self, inputs: Array, features: Array) -> Array:
+        """Derivatives of the features in the states, (states, features, n)."""
+        slopes = [
+            term.gradient(inputs, features[part], self.n_states)
+            for term, part in zip(self._terms, self.parts, strict=True)
+        ]
+        return np.concatenate(slopes, axis=1)
+
+    def pull_back(self, inputs: Array, features: Array, cotangent: Array) -> Array:
+        """Gradient of ``sum(cotangent * features)`` in the states, (states, n)."""
+        first, *rest = (
+            term.pull_back(inputs, features[part], cotangent[part], self.n_states)
+            for term, part in zip(self._terms, self.parts, strict=True)
+        )
+        return sum(rest, first)
+
+    def expand(self, weights: Array) -> Array:
+        """Coefficients (..., outputs, features) of the features, from (..., channels, size)."""
+        return (weights.reshape(-1, self.size) @ self.whitening).reshape(weights.shape)
+
+    def collect(self, coefficients: Array) -> Array:
+        """The transpose of `expand`."""
+        return coefficients @ self.whitening.T
+
+    def design(self, features: Array, mixing: Array) -> Array:
+        """Derivative of ``mixing @ outputs`` in the flat weights, (n, rows, weights).
+
+        ``mixing`` is (n, rows, outputs).
+        """
+        white = features.T @ self.whitening.T
+        design = np.ascontiguousarray(mixing)[..., None] * white[:, None, None]
+        return design.reshape(*mixing.shape[:2], -1)
+
+
+@dataclass(frozen=True)
+class PotentialBasis(Basis):
+    """Output ``i`` is ``Σ coupling[i, j, c] ∂ⱼ ψ_c``, where channel ``c`` weights a potential."""
+
+    coupling: Array  # (outputs, states, channels)
+
+    def potentials(self, inputs: Array, weights: Array) -> Array:
+        """(channels, n)."""
+        return Basis.expand(self, weights) @ Basis.features(self, inputs)
+
+    def features(self, inputs: Array) -> Array:
+        slopes = Basis.gradient(self, inputs, Basis.features(self, inputs))
+        return slopes.reshape(-1, inputs.shape[1])
+
+    def gradient(self, inputs: Array, features: Array) -> Array:
+        # Only the optimiser sees these second derivatives, so differences are exact enough.
+        nudge = np.finfo(inputs.dtype).eps ** (1 / 3)
+        steps = nudge * np.eye(self.n_states, len(inputs), dtype=inputs.dtype)[..., None]
+        slopes = [self.features(inputs + step) - self.features(inputs - step) for step in steps]
+        return np.array(slopes) / (2 * nudge)
+
+    def pull_back(self, inputs: Array, features: Array, cotangent: Array) -> Array:
+        return np.einsum("jfn,fn->jn", self.gradient(inputs, features), cotangent)
+
+    def expand(self, weights: Array) -> Array:
+        mixed = self.coupling.reshape(-1, self.coupling.shape[2]) @ Basis.expand(self, weights)
+        return mixed.reshape(*weights.shape[:-2], len(self.coupling), -1)
+
+    def collect(self, coefficients: Array) -> Array:
+        by_slope = coefficients.reshape(*coefficients.shape[:-2], -1, self.size)
+        return Basis.collect(self, self.coupling.reshape(by_slope.shape[-2], -1).T @ by_slope)
+
+    def design(self, features: Array, mixing: Array) -> Array:
+        white = self.whitening @ features.reshape(self.n_states, self.size, -1)
+        mixed = np.einsum("nri,ijc->nrcj", mixing, self.coupling).reshape(
+            len(mixing), -1, self.n_states
+        )
+        design = mixed @ np.ascontiguousarray(white.transpose(2, 0, 1))
+        return design.reshape(*mixing.shape[:2], -1)
+
+
+def curl_free_coupling(scales: Array) -> Array:
+    """Minus the gradient of one potential, in units in which the states have these scales."""
+    return -np.diag(np.exp(2 * (np.log(scales).mean() - np.log(scales))))[..., None]
+
+
+def divergence_free_coupling(n_states: int) -> Array:
+    """One stream function for each plane. Rescaling the states leaves a divergence at zero."""
+    first, second = np.triu_indices(n_states, 1)
+    coupling, planes = np.zeros((n_states, n_states, len(first))), np.arange(len(first))
+    coupling[first, second, planes], coupling[second, first, planes] = 1, -1
+    return coupling

@@ -1,0 +1,81 @@
+"""A Gaussian process in weight space: a basis with a Gaussian posterior over its weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Array
+from .basis import Basis
+from .box import Box
+from .monomials import Monomials
+
+
+@dataclass(frozen=True)
+class Process:
+    """Weights with a prior variance each; a variance of zero prunes its weight.
+
+    The posterior is independent between ``blocks``. Each holds positions in the flat weights and a
+    root ``R`` of their covariance ``R Rᵀ``.
+    """
+
+    basis: Basis
+    weights: Array  # (channels, size)
+    variances: Array  # (channels, size)
+    blocks: tuple[tuple[Array, Array], ...] = ()
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """(outputs, features)."""
+        return self.basis.expand(self.weights)
+
+    def __call__(self, inputs: Array) -> Array:
+        """The posterior mean, (outputs, n)."""
+        return self.coefficients @ self.basis.features(inputs)
+
+    def linearise(self, inputs: Array) -> tuple[Array, Array]:
+        """The mean and its derivatives in the states, (states, outputs, n)."""
+        features = self.basis.features(inputs)
+        slopes = self.coefficients @ self.basis.gradient(inputs, features)
+        return self.coefficients @ features, slopes
+
+    def deviations(self, unit: Array) -> Array:
+        """Deviations (columns, channels, size) of the weights, for whitened (rank, columns)."""
+        flat, done = np.zeros((unit.shape[1], self.weights.size)), 0
+        for positions, root in self.blocks:
+            flat[:, positions] = (root @ unit[done : done + len(root)]).T
+            done += len(root)
+        return flat.reshape(-1, *self.weights.shape)
+
+    @property
+    def rank(self) -> int:
+        return sum(len(root) for _, root in self.blocks)
+
+    def draw(self, n_draws: int, rng: np.random.Generator) -> Array:
+        """Coefficients (draws, outputs, features) from the posterior."""
+        unit = rng.standard_normal((self.rank, n_draws))
+        return self.basis.expand(self.weights + self.deviations(unit))
+
+    def covariance(self, inputs: Array) -> Array:
+        """Posterior covariance of the outputs, (n, outputs, outputs)."""
+        features, n_outputs = self.basis.features(inputs), len(self.coefficients)
+        n = inputs.shape[1]
+        design = self.basis.design(features, np.tile(np.eye(n_outputs), (n, 1, 1)))
+        spread = np.concatenate([design[..., at] @ root for at, root in self.blocks], axis=2)
+        return spread @ spread.swapaxes(1, 2)
+
+    def confined(self, box: Box) -> Process:
+        """The same process without its pruned monomials, and with the rest level outside ``box``."""
+        part = self.basis.parts[-1]
+        keep = self.variances.any(0)
+        keep[: part.start + 1] = True
+        monomials = Monomials(self.basis.monomials.factors[keep[part]], box)
+        position = np.cumsum(np.tile(keep, len(self.weights))) - 1
+        return Process(
+            replace(self.basis, monomials=monomials),
+            self.weights[:, keep],
+            self.variances[:, keep],
+            tuple((position[at], root) for at, root in self.blocks),
+        )
