@@ -1,0 +1,90 @@
+"""Sequences that have crossed the boundary, with what it takes to send results back."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._numerics.arrays import Array
+from .._numerics.sequences import Sequences
+from .forecast import Forecast
+from .rows import Rows
+from .tables import Container
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the results for one sequence are presented."""
+
+    container: Container
+    labels: list[Hashable]
+
+    def forecast(self, times: Any, paths: Array, samples: Array) -> Forecast:
+        if self.container.library != "pandas" and times.dtype.kind in "fiu":
+            times = np.asarray(times)
+        return Forecast(times, paths, samples, self.labels, self.container)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """``data`` is sorted by time, in time units, with the states in the order of the fit."""
+
+    data: Sequences
+    rows: Rows
+    states: list[int]  # positions among the fitted columns
+    stamped: list[bool]  # whether each sequence's own labels are its times
+    many: bool
+    stacked: bool  # whether it came as a 3-D array
+    target: Style | None  # of y, if the states came apart from the times
+
+    def name(self, i: int) -> str:
+        return self.rows.tables[i].name
+
+    def style(self, i: int) -> Style:
+        table, place = self.rows.tables[i], self.rows.places[i]
+        return self.target or Style(table.container, [table.labels[place[j]] for j in self.states])
+
+    def write(self, values: Array) -> Any:
+        """One row of ``values`` per row of ``data``, in the containers and order that came in."""
+        results = []
+        pieces = zip(self.data.split(values), self.data.split(self.rows.source), strict=True)
+        for i, (piece, source) in enumerate(pieces):
+            table, order = self.rows.tables[i], np.argsort(source, kind="stable")
+            kept = None if len(source) == len(table) else source[order]
+            if self.target is None:
+                columns = [self.rows.places[i][j] for j in self.states]
+                results.append(table.with_columns(columns, piece[order], kept))
+            else:
+                index = table.index if table.index is None or kept is None else table.index[kept]
+                results.append(self.target.container.build(piece[order], self.target.labels, index))
+        if self.stacked and len({len(result) for result in results}) == 1:
+            return np.stack(results)
+        return results if self.many else results[0]
+
+    def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
+        """Draws of shape (n_samples, rows, states) as one `Forecast` for each sequence."""
+        times = [
+            self.rows.sorted_stamps(i) if self.stamped[i] else pd.Index(own)
+            for i, own in enumerate(self.data.split(self.data.times))
+        ]
+        styles = [self.style(i) for i in range(len(self.data))]
+        return Future(self.data, times, styles, self.many).forecasts(paths, samples)
+
+
+@dataclass(frozen=True)
+class Future:
+    """The times to forecast at, as numbers in ``data`` and as the user would write them."""
+
+    data: Sequences
+    times: list[Any]
+    styles: list[Style]
+    many: bool
+
+    def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
+        parts = self.styles, self.times, self.data.split(paths, 1), self.data.split(samples, 1)
+        results = [style.forecast(*own) for style, *own in zip(*parts, strict=True)]
+        return results if self.many else results[0]

@@ -1,0 +1,99 @@
+"""Which columns hold the time, the controls and the states."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .stamps import as_stamps
+from .tables import Table
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns seen at fit. ``time``, ``controls`` and ``states`` are positions among them."""
+
+    labels: list[Hashable]
+    named: bool
+    time: int | None
+    time_level: Hashable  # the level of the index that the user named instead, if any
+    controls: list[int]
+    states: list[int]
+
+    @classmethod
+    def of(cls, table: Table, time: Any = None, controls: Any = None) -> Columns:
+        if not isinstance(time, Hashable):
+            raise ValueError(f"time must name one column, got {time!r}.")
+        levels = [] if table.index is None else table.index.names
+        in_index = time is not None and time not in table.labels and time in levels
+        at = None if time is None or in_index else _position(table, time, "time")
+        if controls is None:
+            controls = []
+        elif not isinstance(controls, list | tuple | range | np.ndarray | pd.Index):
+            controls = [controls]
+        inputs = [_position(table, label, "controls") for label in controls]
+        if len({at, *inputs}) <= len(inputs):
+            raise ValueError(f"time={time!r} and controls={controls!r} name a column twice.")
+        states = [j for j in range(len(table.labels)) if j != at and j not in inputs]
+        return cls(table.labels, table.named, at, time if in_index else None, inputs, states)
+
+    def labels_of(self, positions: list[int]) -> list[Hashable]:
+        return [self.labels[j] for j in positions]
+
+    def names_of(self, positions: list[int], prefix: str) -> list[str]:
+        if self.named:
+            return [str(label) for label in self.labels_of(positions)]
+        return [f"{prefix}{i}" for i in range(len(positions))]
+
+    def locate(self, table: Table) -> list[int]:
+        """Where each of the columns is in ``table``, which may have them in another order."""
+        n = len(self.labels)
+        if set(table.labels) == set(self.labels):
+            return [table.labels.index(label) for label in self.labels]
+        if self.named and not table.named:
+            raise ValueError(
+                f"The column names {self.labels} are missing from {table.name}. Pass a data frame; "
+                "in a pipeline, keep names and times with set_output(transform='pandas')."
+            )
+        if self.named:
+            missing = [label for label in self.labels if label not in table.labels]
+            extra = [label for label in table.labels if label not in self.labels]
+            raise ValueError(
+                f"The columns of {table.name} must be {self.labels}. "
+                f"Missing: {missing}. Unexpected: {extra}."
+            )
+        if len(table.labels) != n:
+            raise ValueError(
+                f"{table.name} has {len(table.labels)} features, but the model is expecting "
+                f"{n} features as input."
+            )
+        return list(range(n))
+
+    def stamps(self, table: Table, places: list[int]) -> pd.Index | None:
+        """The time labels of ``table``, if it has any."""
+        if self.time is not None:
+            column = table.column(places[self.time])
+            return as_stamps(column.rename("time") if column.name is None else column, table.name)
+        if self.time_level is not None:
+            if table.index is None or self.time_level not in table.index.names:
+                raise ValueError(f"time={self.time_level!r} is not in the index of {table.name}.")
+            return as_stamps(table.index.get_level_values(self.time_level), table.name)  # type: ignore[arg-type]
+        return None if table.index is None else as_stamps(table.index, table.name)
+
+
+def _position(table: Table, key: Any, parameter: str) -> int:
+    n = len(table.labels)
+    if key in table.labels:
+        return table.labels.index(key)
+    if isinstance(key, Integral) and -n <= int(key) < n:
+        return int(key) % n
+    hint = "" if table.named else " Unnamed columns go by position."
+    raise ValueError(
+        f"{parameter} names the column {key!r}, but {table.name} has the columns "
+        f"{table.labels}.{hint}"
+    )

@@ -1,0 +1,191 @@
+"""What a fit learns about the form of its data, and the reading of later data in that form."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._numerics.arrays import Array
+from .batch import Batch, Style
+from .clock import Clock, DateClock, NumberClock
+from .columns import Columns
+from .rows import Rows
+from .stamps import is_default, is_row_numbers, kind_of
+from .suspects import check_states
+from .tables import Table, is_collection, tables_of
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns and the time axis of a fit. It holds none of the rows."""
+
+    columns: Columns
+    clock: Clock
+    dt: float | None
+    numbered: bool  # whether the times were row numbers, of arrays or in an index
+    timed: bool  # whether any were more than a count from zero
+    state_columns: Columns  # those of y if there was one, else the same as ``columns``
+    style: Style  # of the first sequence, or of y
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        y: Any = None,
+        *,
+        time: Any = None,
+        dt: float | None = None,
+        time_unit: Any = "auto",
+        controls: Any = None,
+    ) -> tuple[Schema, Batch]:
+        """The form of the training data, and the data read in that form."""
+        tables = tables_of(X)
+        if y is None:
+            columns = state_columns = Columns.of(tables[0], time, controls)
+            first, targets = tables[0], None
+        else:
+            columns, first = _time_columns(X, tables[0], time, controls), Table(y, "y")
+            state_columns = Columns.of(first)
+            targets = _targets(first, state_columns, tables[0])
+        if not state_columns.states:
+            raise ValueError("No column is left as a state, beside the time and the controls.")
+        rows = Rows.of(tables, columns, targets)
+        earlier, later = rows.neighbours()
+        if not len(later):
+            raise ValueError(
+                "Too few rows: every sequence has only 1 sample. Rows are times and columns are "
+                "states, and a sequence needs two rows to show a change."
+            )
+        numbered = all(stamps is None or is_row_numbers(stamps) for stamps in rows.stamps)
+        if numbered:
+            gaps = later - earlier
+            numbered = gaps.min() == 1 and (dt is not None or bool(np.median(gaps) <= 2))
+        timed = not all(stamps is None or is_default(stamps) for stamps in rows.stamps)
+        if dt is not None and not numbered:
+            raise ValueError(
+                f"dt={dt} is given, but X has times of its own. Leave dt out, or drop the times."
+            )
+        if not numbered:
+            _check_all_timed(rows)
+        clock = _clock(rows, earlier, later, dt, time_unit)
+        style = Style(first.container, state_columns.labels_of(state_columns.states))
+        schema = cls(columns, clock, dt, numbered, timed, state_columns, style)
+        batch = schema._batch(X, rows)
+        if y is None:
+            check_states(batch.data, columns, timed and not numbered)
+        return schema, batch
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the states came as ``y``."""
+        return not self.columns.states
+
+    @property
+    def state_names(self) -> list[str]:
+        return self.state_columns.names_of(self.state_columns.states, "x")
+
+    @property
+    def control_names(self) -> list[str]:
+        return self.columns.names_of(self.columns.controls, "u")
+
+    @property
+    def control_labels(self) -> list[Hashable]:
+        return self.columns.labels_of(self.columns.controls)
+
+    def read(self, X: Any, y: Any = None, *, needs_times: bool = False) -> Batch:
+        """Later data. With ``needs_times`` it must say where on the time axis it lies."""
+        tables, targets = tables_of(X), None
+        if self.has_target and is_collection(X):
+            raise ValueError("The model was fitted with y, so X must be one table of times.")
+        if y is not None:
+            if not self.has_target:
+                raise ValueError("The model was fitted on sequences, without y, so y must be None.")
+            targets = _targets(Table(y, "y"), self.state_columns, tables[0])
+        rows = Rows.of(tables, self.columns, targets, ties=self.has_target and y is None)
+        for table, stamps in zip(tables, rows.stamps, strict=True):
+            self._check_times(table.name, stamps, needs_times)
+        return self._batch(X, rows)
+
+    def _is_bare(self, stamps: pd.Index | None) -> bool:
+        return stamps is None or (not self.numbered and is_default(stamps))
+
+    def _check_times(self, name: str, stamps: pd.Index | None, needs_times: bool) -> None:
+        if stamps is None or self._is_bare(stamps):
+            if needs_times or not self.clock.regular:
+                reason = "depends on time" if needs_times else "was fitted on irregular times"
+                raise ValueError(
+                    f"The model {reason}, but {name} has no times, so its phase and spacing are "
+                    "unknown. Give it a time index; in a pipeline, keep the index with "
+                    "set_output(transform='pandas')."
+                )
+        elif self.numbered and (self.dt or not self.timed) and not is_row_numbers(stamps):
+            how = f"with dt={self.dt}" if self.dt else "without times"
+            raise ValueError(
+                f"The model was fitted {how}, but {name} has times of its own. "
+                "Give times to both fit and this call, or to neither."
+            )
+        elif kind_of(stamps) != self.clock.kind:
+            raise ValueError(
+                f"The times of {name} are {kind_of(stamps)}, but the model was fitted on "
+                f"{self.clock.kind}."
+            )
+
+    def _batch(self, X: Any, rows: Rows) -> Batch:
+        data, bare = rows.data, np.array([self._is_bare(stamps) for stamps in rows.stamps])
+        if data.times.dtype.kind == "M":
+            times = self.clock.count(data.times)
+            if (np.diff(times) <= 0)[data.position[1:] > 0].any():
+                raise ValueError(
+                    "Times repeat on the local clock, which the model follows through daylight "
+                    "saving. Convert the dates to UTC, here and in fit."
+                )
+        else:
+            scale = np.where(bare, self.dt or self.clock.step, self.dt or 1.0)
+            times = data.times * np.repeat(scale, data.lengths)
+        return Batch(
+            replace(data, times=times),
+            rows,
+            self.columns.states,
+            (~bare & (self.dt is None)).tolist(),
+            is_collection(X),
+            isinstance(X, np.ndarray) and X.ndim == 3,
+            self.style if self.has_target else None,
+        )
+
+
+def _time_columns(X: Any, table: Table, time: Any, controls: Any) -> Columns:
+    """The columns of an X that comes with y."""
+    columns = Columns.of(table, 0 if time is None and len(table.labels) == 1 else time, controls)
+    if is_collection(X) or columns.time is None or columns.states:
+        raise ValueError(
+            "With y, X holds the times of one series: a single column, or columns that time= and "
+            "controls= all name. To fit sequences of states, leave y out."
+        )
+    return columns
+
+
+def _targets(y: Table, columns: Columns, X: Table) -> Array:
+    if len(y) != len(X):
+        raise ValueError(f"X and y have inconsistent numbers of samples: {len(X)} and {len(y)}.")
+    same_width = len(y.labels) == len(columns.labels)
+    return y.numbers(columns.states if same_width and not y.named else columns.locate(y))
+
+
+def _check_all_timed(rows: Rows) -> None:
+    for table, stamps in zip(rows.tables, rows.stamps, strict=True):
+        if stamps is None:
+            raise ValueError(f"Other sequences have times, but {table.name} has none.")
+
+
+def _clock(rows: Rows, earlier: Array, later: Array, dt: float | None, time_unit: Any) -> Clock:
+    example = rows.stamps[0]
+    if example is not None and kind_of(example) != "numbers":
+        return DateClock.of(earlier, later, example, time_unit)
+    if not (isinstance(time_unit, str) and time_unit == "auto"):
+        raise ValueError(f"time_unit={time_unit!r} is for dates, but the times of X are numbers.")
+    clock = NumberClock.of(earlier, later)
+    return replace(clock, step=clock.step * (dt or 1))

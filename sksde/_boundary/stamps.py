@@ -1,0 +1,94 @@
+"""Time labels of any spelling, reduced to numbers, dates or durations."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from .._numerics.arrays import Array
+
+Kind = Literal["numbers", "dates", "dates with a time zone", "durations"]
+
+EPOCH = np.datetime64(0, "s")
+
+
+def as_stamps(index: pd.Index, name: str) -> pd.Index:
+    """``index`` as a numeric index, a DatetimeIndex, a PeriodIndex or a TimedeltaIndex."""
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        return index
+    if isinstance(index, pd.MultiIndex):
+        raise ValueError(
+            f"{name} has a MultiIndex. Cut it into sequences with split_sequences(table, by=, "
+            "time=), or name the level that holds the times with time=."
+        )
+    if index.dtype.kind in "fiu":
+        if isinstance(index.dtype, np.dtype):
+            return index
+        return index.astype(float if index.hasnans or index.dtype.kind == "f" else "int64")
+    cells = pd.Index(index.tolist(), name=index.name)
+    if isinstance(cells.dtype, pd.PeriodDtype) or cells.dtype.kind in "fiumM":
+        return cells
+    try:
+        return _parse_dates(cells)
+    except (ValueError, TypeError):
+        raise ValueError(
+            f"The times of {name} ({', '.join(map(repr, cells[:3]))}, ...) are not numbers, dates "
+            "or ISO 8601 text. Convert them with pandas.to_datetime, or pass time= to name "
+            "another column."
+        ) from None
+
+
+def _parse_dates(cells: pd.Index) -> pd.Index:
+    """Only ISO 8601 text is read, since 01/02/2020 has two meanings."""
+    offsets = {pd.Timestamp(cell).utcoffset() for cell in cells.dropna()}
+    if None in offsets and len(offsets) > 1:
+        raise ValueError("only some have a time zone")
+    return pd.to_datetime(cells, format="ISO8601", utc=len(offsets) > 1)
+
+
+def kind_of(stamps: pd.Index) -> Kind:
+    if isinstance(stamps, pd.TimedeltaIndex):
+        return "durations"
+    if isinstance(stamps, pd.DatetimeIndex | pd.PeriodIndex):
+        return "dates" if getattr(stamps, "tz", None) is None else "dates with a time zone"
+    return "numbers"
+
+
+def instants(stamps: pd.Index) -> Array:
+    """Floats for numbers, else datetime64: in UTC, and from the epoch for durations."""
+    if isinstance(stamps, pd.PeriodIndex):
+        stamps = stamps.to_timestamp()
+    values: Any = stamps.values
+    if values.dtype.kind == "m":
+        return EPOCH + values
+    return values if values.dtype.kind == "M" else values.astype(float, copy=False)
+
+
+def relabel(moments: Array, dtype: Any, name: Any = None) -> pd.Index:
+    """The inverse of `instants`, for stamps of the given dtype."""
+    if isinstance(dtype, pd.PeriodDtype):
+        return pd.PeriodIndex(moments, dtype=dtype, name=name)
+    if dtype.kind == "m":
+        return pd.TimedeltaIndex(moments - EPOCH, name=name)
+    if dtype.kind == "M":
+        dates = pd.DatetimeIndex(moments, name=name)
+        zone = getattr(dtype, "tz", None)
+        return dates if zone is None else dates.tz_localize("UTC").tz_convert(zone)
+    whole = dtype.kind in "iu" and (moments == np.round(moments)).all()
+    return pd.Index(moments.astype("int64") if whole else moments, name=name)
+
+
+def is_row_numbers(index: pd.Index) -> bool:
+    """Whether ``index`` may be what is left of a default index after rows were selected."""
+    return index.name is None and index.dtype.kind in "iu"
+
+
+def is_default(index: pd.Index) -> bool:
+    """Whether ``index`` is the one that pandas makes up when given none."""
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
+        0,
+        1,
+        None,
+    )

@@ -1,0 +1,156 @@
+"""The fit that all estimators share: reading the data, and keeping the result or nothing."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from .._boundary.batch import Batch
+from .._boundary.clock import DateClock
+from .._boundary.ends import Ends
+from .._boundary.rows import has_values, informative
+from .._boundary.schema import Schema
+from .._inference.model import Model
+from .._numerics.sequences import Sequences
+from .limits import check_fit_size
+from .progress import progress_bar
+from .query import final_states
+
+
+class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
+    """Turns the user's data into a `Model`, by the subclass's ``_fit_model``."""
+
+    time: Any
+    dt: float | None
+    time_unit: Any
+    controls: Any
+    n_context: int
+    n_paths: int
+    random_state: Any
+    verbose: int
+
+    _allows_hidden_states: ClassVar[bool] = False
+
+    @abstractmethod
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
+        """Check the subclass's own parameters, fit, and set its own fitted attributes.
+
+        ``data`` is sorted and in the user's units. Every sequence starts and ends with a row that
+        shows a state; a row between that shows none is there because it changes a control.
+        """
+
+    def _depends_on_time(self) -> bool:
+        return False
+
+    def _is_periodic(self) -> bool:
+        return False
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the dynamics. If the fit fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            One sequence (an array, a DataFrame or a Series whose rows are times), or a list or
+            3-D array of them. NaN is missing. With ``y``, the times of one series.
+        y : array-like of shape (n_times,) or (n_times, n_states), default=None
+            The states, if ``X`` holds only times and controls.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        twin = copy.copy(self)
+        twin.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
+        twin._fit(X, y)
+        self.__dict__ = twin.__dict__
+        return self
+
+    def _fit(self, X: Any, y: Any) -> None:
+        self._check_parameters()
+        schema, batch = Schema.learn(
+            X, y, time=self.time, dt=self.dt, time_unit=self.time_unit, controls=self.controls
+        )
+        data = _observed(batch.data)
+        check_fit_size(data)
+        empty = np.isnan(data.values).all(0)
+        if empty.any() and not self._allows_hidden_states:
+            label = schema.style.labels[empty.argmax()]
+            raise ValueError(f"Column {label!r} has no values: it is NaN in every row. Drop it.")
+        self._describe(schema, batch)
+        self._schema, self._seed = schema, seed_from(self.random_state)
+        with progress_bar(type(self).__name__, self.verbose) as progress:
+            self._model = self._fit_model(data, self._seed, progress)
+        self.noise_ = self._model.noise
+        self._ends = Ends.of(batch, schema.clock)
+        self._final_states = final_states(self._model, batch.data)
+        self._training = data if schema.has_target else None
+        # Several sequences without times all start at zero, and so may later ones.
+        own_origin = schema.timed or (self._is_periodic() and len(batch.data) == 1)
+        self._needs_times = own_origin and (self._is_periodic() or self._depends_on_time())
+
+    def _check_parameters(self) -> None:
+        if self.dt is not None:
+            check_scalar(self.dt, "dt", Real)
+            if not 0 < self.dt < np.inf:
+                raise ValueError(f"dt must be positive and finite, got {self.dt!r}.")
+        check_count(self.n_context, "n_context")
+        check_count(self.n_paths, "n_paths")
+        check_scalar(self.verbose, "verbose", Integral, min_val=0)
+
+    def _describe(self, schema: Schema, batch: Batch) -> None:
+        """Set the fitted attributes that tell of the data's form."""
+        labels, clock = schema.columns.labels, schema.clock
+        self.n_features_in_ = len(labels)
+        if schema.columns.named and all(isinstance(label, str) for label in labels):
+            self.feature_names_in_ = np.array(labels, dtype=object)
+        self.state_names_, self.control_names_ = schema.state_names, schema.control_names
+        self.dt_ = clock.step
+        self.time_unit_, self.time_origin_ = None, None
+        if isinstance(clock, DateClock):
+            self.time_unit_ = str(clock.unit)
+            self.time_origin_ = clock.origin_like(getattr(batch.rows.stamps[0], "dtype", None))
+
+    def _read(self, X: Any, y: Any = None) -> Batch:
+        check_is_fitted(self)
+        return self._schema.read(X, y, needs_times=self._needs_times)
+
+    def _read_states(self, X: Any, y: Any = None) -> Batch:
+        """Sequences that each show at least one state."""
+        batch = self._read(X, y)
+        if self._schema.has_target and y is None:
+            raise ValueError("The model was fitted with y, so X holds only times, and no states.")
+        if not (counts := batch.data.select(has_values(batch.data)).lengths).all():
+            raise ValueError(f"There are no values in {batch.name(counts.argmin())}, only NaN.")
+        return batch
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+
+def check_count(value: Any, name: str) -> int:
+    return int(check_scalar(value, name, Integral, min_val=1))
+
+
+def seed_from(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _observed(data: Sequences) -> Sequences:
+    """Without the rows that tell nothing, and the sequences that are left with none."""
+    seen = np.cumsum(has_values(data))
+    before_last = has_values(data) | (seen < seen[data.offsets[1:] - 1][data.owner])
+    data = data.select(informative(data) & before_last)
+    return replace(data, offsets=np.unique(data.offsets))

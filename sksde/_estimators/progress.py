@@ -1,0 +1,35 @@
+"""The progress bar of a fit."""
+
+from __future__ import annotations
+
+import multiprocessing
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(title: str, verbose: int) -> Iterator[Callable[[str], None]]:
+    """A function to call with the name of the stage after each iteration.
+
+    It uses tqdm, since scikit-learn's own bar cannot name a stage and opens a socket for each fit.
+    """
+    if not verbose or _in_worker():
+        yield lambda stage: None
+        return
+
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=title, unit=" iterations") as bar:
+
+        def advance(stage: str) -> None:
+            bar.set_postfix_str(stage, refresh=False)
+            bar.update()
+
+        yield advance
+
+
+def _in_worker() -> bool:
+    """Every parallel backend of joblib runs its jobs in a child process or in another thread."""
+    in_child = multiprocessing.parent_process() is not None
+    return in_child or threading.current_thread() is not threading.main_thread()

@@ -1,0 +1,128 @@
+"""How well a fitted model accounts for data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import r2_score
+
+from .._boundary.batch import Batch
+from .._boundary.rows import informative
+from .._inference.skill import forecast_skill
+from .._numerics.arrays import Array
+from .._numerics.sequences import Sequences
+from .fitting import SequenceEstimator
+from .query import Query, final_states
+
+_SKILL_PATHS = 100
+_SKILL_SEED = 0
+
+
+class ScoringMethods(SequenceEstimator):
+    """The score, the likelihood and the residuals."""
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Forecast skill: 1 is perfect, and 0 is no better than a naive forecast.
+
+        It is ``1 - CRPS / naive CRPS`` for each state, averaged. The naive forecast is the better
+        of the marginal distribution of ``X`` and a random walk. Forecasts start at up to 100
+        evenly spread rows, each given up to 10 rows before it, and run for twice the lag at which
+        the autocorrelation of ``X`` falls under 1/e, up to 100 rows. The test and its random
+        numbers depend on ``X`` alone, so all candidates of a search meet the same one.
+
+        If the model was fitted with ``y``, the score is the R² of :meth:`predict`.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+        sample_weight : array-like, default=None
+            One weight for each sequence of a collection, or for each row of a single sequence.
+
+        Returns
+        -------
+        score : float
+            Higher is better.
+        """
+        batch = self._read(X, y)
+        weights = _row_weights(batch, sample_weight)
+        if self._training is None:
+            return self._skill(batch.data, weights)
+        if y is None:
+            raise ValueError("The model was fitted with y, so score needs y too.")
+        mean, _ = Query.around(self._training, batch.data).moments(
+            self._model, self.n_paths, self._seed
+        )
+        truth, seen = batch.data.values, ~np.isnan(batch.data.values)
+        if not seen.any():
+            raise ValueError("There are no values in y, only NaN.")
+        scores = [
+            r2_score(truth[rows, j], mean[rows, j], sample_weight=weights[rows])
+            for j, rows in enumerate(seen.T)
+            if rows.any()
+        ]
+        return float(np.mean(scores))
+
+    def log_likelihood(self, X: Any, y: Any = None) -> Array:
+        """The log density of each sequence, given its first row.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        log_likelihood : ndarray of shape (n_sequences,)
+        """
+        data = self._read_states(X, y).data
+        return self._model.log_likelihood(data.select(informative(data)))
+
+    def residuals(self, X: Any, y: Any = None) -> Any:
+        """One-step forecast errors over their standard deviations.
+
+        Under a sound model they are independent and standard normal.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        residuals : like ``X``, or like ``y``
+            NaN where there is no error to report: at missing values, and in each first row.
+        """
+        batch = self._read_states(X, y)
+        keep, errors = informative(batch.data), np.full_like(batch.data.values, np.nan)
+        errors[keep] = self._model.innovations(batch.data.select(keep))
+        return batch.write(errors)
+
+    def _skill(self, data: Sequences, weights: Array) -> float:
+        keep = informative(data)
+        data = data.select(keep)
+
+        def draw(past: Sequences, future: Sequences) -> Array:
+            start = final_states(self._model, past)
+            return self._model.paths(start, future, _SKILL_PATHS, _SKILL_SEED)[1]
+
+        return forecast_skill(data, draw, weights[keep])
+
+
+def _row_weights(batch: Batch, sample_weight: Any) -> Array:
+    if sample_weight is None:
+        return np.ones(len(batch.data.times))
+    weights = np.asarray(sample_weight, dtype=float)
+    n, each = (len(batch.data), "sequence") if batch.many else (len(batch.rows.tables[0]), "row")
+    if weights.shape != (n,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(
+            f"sample_weight must be {n} finite, non-negative numbers, one for each {each} of X."
+        )
+    return weights[batch.data.owner] if batch.many else weights[batch.rows.source]
