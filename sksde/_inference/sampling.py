@@ -83,7 +83,7 @@ def _blocks(
             while done < len(rows):
                 n_running = max(1, np.count_nonzero(totals[group] > taken))
                 x = x[:, :n_running] if taken else x
-                stop = min(taken + max(1, _BLOCK // x.size), due[-1])
+                stop = min(taken + max(1, _BLOCK // x.size), int(due[-1]))
                 steps = schedule.steps(group[: x.shape[1]], taken, stop)
                 noise = _normal(rng, (stop - taken, *x.shape), shared)
                 states = integrate(field, x, steps, noise, dynamics.corrector)
@@ -91,7 +91,7 @@ def _blocks(
                 if reached.stop > done:
                     found = states.swapaxes(0, 1)[:, due[reached] - taken, column[reached]]
                     yield paths, rows[reached], found
-                x, done, taken = states[-1], reached.stop, stop
+                x, done, taken = states[-1], int(reached.stop), stop
 
 
 def _rows_by_arrival(offsets: Array, arrivals: Array, group: Array) -> tuple[Array, Array]:
