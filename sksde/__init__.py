@@ -2,5 +2,6 @@
 
 from ._boundary.forecast import Forecast
 from ._boundary.split import split_sequences
+from ._estimators.gp import GPODERegressor, GPSDERegressor
 
-__all__ = ["Forecast", "split_sequences"]
+__all__ = ["GPODERegressor", "GPSDERegressor", "Forecast", "split_sequences"]

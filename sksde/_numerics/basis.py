@@ -72,13 +72,16 @@ class Basis:
         """The transpose of `expand`."""
         return coefficients @ self.whitening.T
 
-    def design(self, features: Array, mixing: Array) -> Array:
+    def whiten(self, features: Array) -> Array:
+        """The features that the weights multiply, with ``n`` as the first axis."""
+        return features.T @ self.whitening.T
+
+    def design(self, white: Array, mixing: Array) -> Array:
         """Derivative of ``mixing @ outputs`` in the flat weights, (n, rows, weights).
 
-        ``mixing`` is (n, rows, outputs).
+        ``white`` comes from `whiten`, and ``mixing`` is (n, rows, outputs).
         """
-        white = features.T @ self.whitening.T
-        design = np.ascontiguousarray(mixing)[..., None] * white[:, None, None]
+        design = np.ascontiguousarray(mixing).reshape(len(white), -1, 1) * white[:, None]
         return design.reshape(*mixing.shape[:2], -1)
 
 
@@ -114,12 +117,13 @@ class PotentialBasis(Basis):
         by_slope = coefficients.reshape(*coefficients.shape[:-2], -1, self.size)
         return Basis.collect(self, self.coupling.reshape(by_slope.shape[-2], -1).T @ by_slope)
 
-    def design(self, features: Array, mixing: Array) -> Array:
+    def whiten(self, features: Array) -> Array:
         white = self.whitening @ features.reshape(self.n_states, self.size, -1)
-        mixed = np.einsum("nri,ijc->nrcj", mixing, self.coupling).reshape(
-            len(mixing), -1, self.n_states
-        )
-        design = mixed @ np.ascontiguousarray(white.transpose(2, 0, 1))
+        return np.ascontiguousarray(white.transpose(2, 0, 1))
+
+    def design(self, white: Array, mixing: Array) -> Array:
+        mixed = np.einsum("nri,ijc->nrcj", mixing, self.coupling)
+        design = mixed.reshape(len(white), -1, self.n_states) @ white
         return design.reshape(*mixing.shape[:2], -1)
 
 

@@ -103,3 +103,8 @@ def accumulate(gains: Array, terms: Array, *, two_sided: bool = False) -> Array:
         accumulate(multiply(gains[1::2], gains[: n - 1 : 2]), terms[1::2], two_sided=two_sided)
         terms[2::2] += carry(gains[2::2], terms[1 : n - 1 : 2])
     return terms
+
+
+def gram(columns: Array) -> Array:
+    """``columns @ columnsᵀ``, for blocks with any number of columns."""
+    return arrange(columns @ np.ascontiguousarray(transpose(columns)))

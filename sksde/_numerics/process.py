@@ -60,9 +60,9 @@ class Process:
 
     def covariance(self, inputs: Array) -> Array:
         """Posterior covariance of the outputs, (n, outputs, outputs)."""
-        features, n_outputs = self.basis.features(inputs), len(self.coefficients)
+        white, n_outputs = self.basis.whiten(self.basis.features(inputs)), len(self.coefficients)
         n = inputs.shape[1]
-        design = self.basis.design(features, np.tile(np.eye(n_outputs), (n, 1, 1)))
+        design = self.basis.design(white, np.tile(np.eye(n_outputs), (n, 1, 1)))
         spread = np.concatenate([design[..., at] @ root for at, root in self.blocks], axis=2)
         return spread @ spread.swapaxes(1, 2)
 

@@ -1,0 +1,82 @@
+"""From a fit to dynamics that are safe to simulate anywhere."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._numerics.arrays import Array
+from ..._numerics.basis import PotentialBasis
+from ..._numerics.box import Box
+from ..gp_dynamics import GPDynamics
+from ..outskirts import REACH, Outskirts, stable_part
+from .ascent import pool_of
+from .likelihood import Track
+
+_MARGIN = 0.5  # standard deviations past the data within which the monomials are left as they are
+_POINTS = 300
+
+
+def _points(track: Track) -> tuple[Array, Array, Array]:
+    stride = len(track.grid) // _POINTS + 1
+    return track.states[::stride], track.grid.times[::stride], track.grid.controls[::stride]
+
+
+def speed(dynamics: GPDynamics, track: Track) -> Array:
+    """About the largest modulus of the Jacobian's eigenvalues, at a sample of the states."""
+    power = dynamics.linearise(*_points(track))[1]
+    for _ in range(3):
+        power = power @ power
+    return (power**2).sum((1, 2)) ** (1 / 16)
+
+
+def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics:
+    """Tame the drift outside the tracks, and set the integrator's step. ``link`` is the fit's."""
+    columns, box = dynamics.inputs, _box(dynamics, tracks)
+    log_scale = dynamics.log_scale and dynamics.log_scale.confined(box)
+    # The integrator's error in phase, (step * speed)² / 6, should be lost in the diffusion.
+    speeds = speed(dynamics, tracks[0])
+    angle = np.clip(0.45 * (np.diag(dynamics.q).max() * dynamics.stochastic) ** 0.25, 0.08, 0.3)
+    typical = max(np.quantile(speeds, 0.75), float(columns.timed), columns.frequency, 0.5)
+    max_step = min(angle / typical, 1 / max(speeds.max(), 1e-9), link)
+    return replace(
+        dynamics,
+        force=dynamics.force.confined(box),
+        log_scale=log_scale,
+        outskirts=_outskirts(dynamics, pool_of(dynamics, tracks), box),
+        max_step=float(max_step),
+    )
+
+
+def _box(dynamics: GPDynamics, tracks: list[Track]) -> Box:
+    columns = dynamics.inputs
+    inputs = [columns(track.states, track.grid.times, track.grid.controls) for track in tracks]
+    low = np.min([each.min(1) for each in inputs], axis=0)[:, None]
+    high = np.max([each.max(1) for each in inputs], axis=0)[:, None]
+    low[: columns.time_column] -= _MARGIN
+    high[: columns.time_column] += _MARGIN
+    low[columns.season_columns], high[columns.season_columns] = -2, 2
+    return Box(low, high)
+
+
+def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
+    process, n_forced, n_states = dynamics.force, len(dynamics.q), dynamics.inputs.n_states
+    basis = process.basis
+    force, slopes = process.linearise(pool)
+    restoring = stable_part(slopes.mean(2).T)
+    stiffness = np.clip(np.abs(force).max() / REACH, 0.01, 0.5)
+    spring = -stiffness * np.tile(np.eye(n_forced), n_states // n_forced)
+    if isinstance(basis, PotentialBasis):
+        restoring[:] = 0  # it would break the field's structure
+
+    scales, doubt = np.zeros((len(basis.kernels), len(pool))), []
+    features = basis.features(pool)
+    for fading, term, part in zip(scales, basis.kernels, basis.parts, strict=False):
+        fading[term.recipe.columns] = 1 / term.kernel.scales
+        weights = np.zeros_like(process.weights)
+        weights[:, part] = process.weights[:, part]
+        # A long lengthscale comes with a huge prior variance, which the data never came near.
+        shown = ((basis.expand(weights) @ features) ** 2).mean(1)
+        doubt.append(np.minimum(process.variances[:, part.start].mean(), shown + 1e-2))
+    return Outskirts(box, restoring, spring, scales, np.array(doubt).T)

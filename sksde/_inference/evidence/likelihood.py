@@ -1,0 +1,117 @@
+"""The log-likelihood of a stretch of data, expanded to second order in the drift's weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._numerics import blocks
+from ..._numerics.arrays import Array
+from ..._numerics.basis import Basis
+from ..filtering import Filter, Whitener
+from ..gp_dynamics import GPDynamics
+from ..grid import Grid
+from ..outliers import without_outliers
+from ..smoothing import smooth
+from .regression import Quadratic
+
+_SETTLED = 0.15  # a move of the states this small leaves the linearisation good
+_SCREENINGS = 4
+
+
+@dataclass(frozen=True)
+class Track:
+    """A chunk of the grid with the latest estimate of its states."""
+
+    grid: Grid
+    states: Array
+    anchor: Array | None = None
+
+
+class Local:
+    """The dynamics linearised along one track."""
+
+    def __init__(self, dynamics: GPDynamics, track: Track, *, screen: bool = False) -> None:
+        self.dynamics, grid = dynamics, track.grid
+        smoothed = smooth(dynamics, grid, track.states, track.anchor, max_iter=6, tol=_SETTLED)
+        for _ in range(_SCREENINGS * screen):
+            if not (cleaned := without_outliers(smoothed)):
+                break
+            grid = cleaned
+            smoothed = smooth(dynamics, grid, smoothed.mean, track.anchor, max_iter=6, tol=_SETTLED)
+        self.smoothed, self.grid = smoothed, grid
+        self.track = replace(track, grid=grid, states=smoothed.around)
+        self.n_forced = len(dynamics.q)
+        self._inputs = dynamics.inputs(*grid.points(smoothed.around))
+        self._integrals: dict[int, tuple[Basis, Array]] = {}
+
+    @cached_property
+    def filter(self) -> Filter:
+        return Filter(self.smoothed)
+
+    @cached_property
+    def pushes(self) -> Array:
+        """What the present force adds to the forced states over each link."""
+        return self.grid.integrate(self.smoothed.drift[:, -self.n_forced :])
+
+    def integrals(self, basis: Basis, features: Array | None = None) -> Array:
+        """The features integrated over each link, (features, links)."""
+        if id(basis) not in self._integrals:
+            features = basis.features(self._inputs) if features is None else features
+            self._integrals[id(basis)] = basis, self.grid.integrate(features.T).T
+        return self._integrals[id(basis)][1]
+
+    def quadratic(self, basis: Basis, joint: bool) -> Quadratic:
+        """For the weights of any basis: all outputs in one block, or each in its own."""
+        features, d = basis.features(self._inputs), self.n_forced
+        in_drift, in_jacobian = self.smoothed.drift_gradient
+        slopes = basis.gradient(self._inputs, features)
+        tilt = (slopes @ np.ascontiguousarray(in_jacobian[:, -d:].transpose(2, 0, 1))).sum(0)
+        gradient = basis.collect((features @ in_drift[:, -d:] + tilt).T)
+
+        # Node k is reached by link k - 1; the first row is a stand-in that the inlet zeroes.
+        links = np.arange(-1, len(self.grid) - 1)
+        white, pushes = basis.whiten(self.integrals(basis, features))[links], self.pushes[links]
+        whitener = self.filter.whitener
+        if joint:
+            parts = [_information(whitener, basis, white, pushes)]
+        else:
+            states = np.arange(in_drift.shape[1]).reshape(-1, d).T
+            parts = [
+                _information(whitener.restricted(own), basis, white, pushes[:, [output]])
+                for output, own in enumerate(states)
+            ]
+        information, present = map(np.array, zip(*parts, strict=True))
+        gradient = gradient.reshape(present.shape)
+        return Quadratic(information, present + gradient, gradient)
+
+    def shifts(self, basis: Basis, weights: Array) -> Array:
+        """What (columns, channels, size) weights add to each link: (links, states, columns)."""
+        coefficients = basis.expand(weights)
+        forced = self.integrals(basis).T @ coefficients.T.reshape(coefficients.shape[2], -1)
+        shifts = np.zeros((len(forced), self.smoothed.around.shape[1], len(weights)))
+        shifts[:, -self.n_forced :] = forced.reshape(len(forced), self.n_forced, -1)
+        return shifts
+
+    def change(self, basis: Basis, weights: Array) -> Array:
+        """The shift (links, states, 1) from the present force to the one with these weights."""
+        shifts = self.shifts(basis, weights[None])
+        shifts[:, -self.n_forced :, 0] -= self.pushes
+        return shifts
+
+    def resistance(self, basis: Basis, shifts: Array) -> Array:
+        """How much the gradient in the weights falls under one shift, with all outputs coupled."""
+        pull = self.smoothed.respond(shifts)[1][:, -self.n_forced :, 0]
+        return -basis.collect((self.integrals(basis) @ pull).T)
+
+
+def _information(
+    whitener: Whitener, basis: Basis, white: Array, pushes: Array
+) -> tuple[Array, Array]:
+    """The weights' information, and its product with the present force."""
+    inlet = whitener.inlet[:, :, -pushes.shape[1] :]
+    effects = whitener.whiten(whitener.propagate(basis.design(white, inlet)))
+    present = whitener.whiten(whitener.propagate(blocks.apply(inlet, pushes)[..., None]))
+    return effects.T @ effects, present[:, 0] @ effects

@@ -1,0 +1,61 @@
+"""How the diffusion varies with state and time: a gamma regression of the squared residuals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._numerics import blocks
+from ..._numerics.arrays import Array
+from ..._numerics.basis import Basis
+from ..._numerics.process import Process
+from .regression import Quadratic
+from .variances import Residuals
+
+_LONGEST_STEP = 1.5  # in the log of a variance
+
+
+@dataclass(frozen=True)
+class ScaleScore:
+    """Slope and Fisher information of the log-likelihood in each link's log variances."""
+
+    inputs: Array  # (columns, links)
+    slope: Array  # (links, channels)
+    information: Array  # (links, channels)
+
+    @classmethod
+    def of(cls, residuals: Residuals, q: Array, inputs: Array, n_channels: int) -> ScaleScore:
+        observed, expected = residuals.moments(len(q))
+        squares, freedom = (np.einsum("nij,ij->ni", a, q) for a in (observed, expected))
+        information = (freedom + blocks.diagonal(expected) * np.diag(q)).clip(0) / 4
+        if n_channels == 1:
+            squares, freedom = squares.sum(1, keepdims=True), freedom.sum(1, keepdims=True)
+            information = freedom.clip(0) / 2
+        # The overall level has its own update, so only the shape is left to fit here.
+        level = squares.sum(0).clip(1e-12) / freedom.sum(0).clip(1e-12)
+        slope = (squares / level - freedom) / 2
+        # Tails heavier than Gaussian make each residual say less about its variance.
+        dispersion = ((slope**2).sum(0) / information.sum(0).clip(1e-12)).clip(1)
+        return cls(inputs, slope / dispersion, information / dispersion)
+
+    def quadratic(self, basis: Basis, present: Process) -> Quadratic:
+        white = basis.whiten(basis.features(self.inputs))
+        information = np.array([(white.T * weight) @ white for weight in self.information.T])
+        gradient = self.slope.T @ white
+        return Quadratic(
+            information, gradient + (self.information.T * present(self.inputs)) @ white, gradient
+        )
+
+
+def shortened(new: Process, old: Process, pool: Array, rate: float) -> float:
+    """The share of the step from ``old`` to ``new`` that is safe to take."""
+    return rate * min(1, _LONGEST_STEP / max(np.abs(new(pool) - old(pool)).max(), 1e-12))
+
+
+def centred(log_scale: Process, q: Array) -> tuple[Process, Array]:
+    """Move the constant term into ``q``."""
+    constant, weights = log_scale.basis.parts[-1].start, log_scale.weights.copy()
+    scale = np.exp(weights[:, constant] / 2)
+    weights[:, constant] = 0
+    return replace(log_scale, weights=weights), q * np.outer(scale, scale)

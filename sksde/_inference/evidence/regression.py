@@ -1,0 +1,179 @@
+"""Bayesian linear regression on a quadratic log-likelihood, with priors chosen by the evidence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from ..._numerics.arrays import Array
+from ..._numerics.basis import Basis
+from ..._numerics.process import Process
+from .selection import entry_costs, select
+
+# A kernel's variance s has the log prior _SHAPE * (log s - s / _LARGE). That holds a kernel which
+# the data do not need at the limit of detection, so that its uncertainty stays in the forecasts.
+_SHAPE, _LARGE = 0.25, 30.0
+_VARIANCES = np.geomspace(1e-10, 1e4, 113)
+SCALE_SPREAD = 1.5  # standard deviation of the prior on a log lengthscale
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """``log likelihood ≈ target · w - wᵀ information w / 2``, in independent blocks of channels.
+
+    ``gradient`` is that of the true log-likelihood where it was expanded.
+    """
+
+    information: Array  # (blocks, weights, weights)
+    target: Array  # (blocks, weights)
+    gradient: Array  # (blocks, weights)
+
+    def __add__(self, other: Quadratic) -> Quadratic:
+        return Quadratic(
+            self.information + other.information,
+            self.target + other.target,
+            self.gradient + other.gradient,
+        )
+
+    def value(self, weights: Array) -> float:
+        w = weights.reshape(self.target.shape)
+        return float((w * (self.target - (self.information @ w[..., None])[..., 0] / 2)).sum())
+
+    def damped(self, rate: float) -> Quadratic:
+        """The same slope with more curvature, so that a step is ``rate`` times as long."""
+        target = (self.target - self.gradient) / rate + self.gradient
+        return Quadratic(self.information / rate, target, self.gradient)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The posterior of the weights under one prior."""
+
+    quadratic: Quadratic
+    process: Process
+    occam: float  # the part of the log evidence that does not depend on the weights
+    evidence: float
+
+    def penalty(self, weights: Array) -> float:
+        """What turns the log-likelihood at ``weights`` into a log evidence."""
+        on = self.process.variances > 0
+        return self.occam - float((weights[on] ** 2 / self.process.variances[on]).sum()) / 2
+
+    def excess(self, weights: Array) -> float:
+        """The evidence that the quadratic promises at ``weights``."""
+        return self.quadratic.value(weights) + self.penalty(weights)
+
+
+def regress(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
+    prior = variances.reshape(quadratic.target.shape)
+    weights, blocks, occam = np.zeros(prior.shape), [], _log_prior(basis, variances)
+    for i, (information, target) in enumerate(
+        zip(quadratic.information, quadratic.target, strict=True)
+    ):
+        on = np.flatnonzero(prior[i])
+        root = _covariance_root(information[on][:, on], prior[i, on])
+        weights[i, on] = root @ (target[on] @ root)
+        occam += np.log(np.diag(root) / np.sqrt(prior[i, on])).sum()
+        blocks.append((on + i * prior.shape[1], root))
+    process = Process(basis, weights.reshape(variances.shape), variances, tuple(blocks))
+    evidence = occam + (weights * quadratic.target).sum() / 2
+    return Regression(quadratic, process, float(occam), float(evidence))
+
+
+def _covariance_root(information: Array, variances: Array) -> Array:
+    """The upper triangular root of ``(information + diag(1 / variances))⁻¹``."""
+    factor, failed = dpotrf(information + np.diag(1 / variances), lower=1, clean=1)
+    if failed:
+        raise np.linalg.LinAlgError("The precision of the weights is not positive definite.")
+    return dtrtri(factor, lower=1, overwrite_c=1)[0].T
+
+
+def _log_prior(basis: Basis, variances: Array) -> float:
+    signal = variances[:, [part.start for part in basis.parts[:-1]]] / _LARGE
+    shifts = np.concatenate([term.log_scales - term.recipe.typical for term in basis.kernels])
+    costs = (variances[:, basis.parts[-1]] > 0) @ entry_costs(basis)
+    return float(
+        _SHAPE * (np.log(signal) - signal + 1).sum()
+        - (shifts**2).sum() / (2 * SCALE_SPREAD**2)
+        - costs.sum()
+    )
+
+
+def kernel_posterior(process: Process, part: slice) -> tuple[Array, Array]:
+    """Mean and covariance of one kernel term's weights in each channel, over their prior scale."""
+    n_channels, size = process.weights.shape
+    covariances = []
+    for channel in range(n_channels):
+        positions, root = process.blocks[channel * len(process.blocks) // n_channels]
+        start = np.searchsorted(positions, channel * size + part.start)
+        rows = root[start : start + part.stop - part.start]
+        covariances.append(rows @ rows.T)
+    signal = process.variances[:, part.start, None]
+    return process.weights[:, part] / np.sqrt(signal), np.array(covariances) / signal[..., None]
+
+
+def with_best_signals(regression: Regression) -> Regression:
+    """Set each kernel term's variance in each channel to its best, given all the others."""
+    for part in regression.process.basis.parts[-2::-1]:
+        process = regression.process
+        mean, covariance = kernel_posterior(process, part)
+        shrinkage, axes = np.linalg.eigh(covariance)
+        shrinkage = shrinkage.clip(1e-12, 1)
+        # What the data alone say along each axis, in units of the present prior.
+        information = (1 / shrinkage - 1)[:, None]
+        target = (mean[:, None] @ axes) / shrinkage[:, None]
+        factors = (_VARIANCES / process.variances[:, part.start, None])[..., None]
+        gain = 1 + factors * information
+        evidence = (factors * target**2 / gain - np.log(gain)).sum(2) / 2
+        evidence += _SHAPE * (np.log(_VARIANCES) - _VARIANCES / _LARGE)
+        variances = process.variances.copy()
+        variances[:, part] = _VARIANCES[evidence.argmax(1), None]
+        if (variances != process.variances).any():
+            regression = regress(regression.quadratic, process.basis, variances)
+    return regression
+
+
+def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array) -> Array:
+    """The prior variances with the monomials' chosen afresh, given the kernels'."""
+    chosen = variances.copy().reshape(quadratic.target.shape)
+    per_block = len(variances) // len(chosen)
+    sparse = np.tile(np.arange(basis.size) >= basis.parts[-1].start, per_block)
+    costs = np.tile(entry_costs(basis), per_block)
+    for prior, information, target in zip(
+        chosen, quadratic.information, quadratic.target, strict=True
+    ):
+        dense_rows = information[~sparse]
+        root = _covariance_root(dense_rows[:, ~sparse], prior[~sparse])
+        shared = root.T @ dense_rows[:, sparse]
+        left = information[sparse][:, sparse] - shared.T @ shared
+        unexplained = target[sparse] - target[~sparse] @ root @ shared
+        prior[sparse] = select(left, unexplained, prior[sparse], costs)
+    return chosen.reshape(variances.shape)
+
+
+def tune(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
+    """One round of both updates of the prior variances."""
+    return with_best_signals(regress(quadratic, basis, best_monomials(quadratic, basis, variances)))
+
+
+def retune(regression: Regression) -> Regression:
+    """The best of three starts: as it stands, monomials before kernels, and the other way round.
+
+    A kernel and a polynomial can explain the same drift, and whichever has it keeps the other out.
+    """
+    quadratic, basis = regression.quadratic, regression.process.basis
+    sparse, dense = regression.process.variances.copy(), regression.process.variances.copy()
+    sparse[:, : basis.parts[-1].start] = _VARIANCES[0]
+    dense[:, basis.parts[-1]] *= basis.monomials.degrees <= 1
+    starts = [
+        tune(quadratic, basis, sparse),
+        with_best_signals(regress(quadratic, basis, dense)),
+    ]
+    best = max([regression, *starts], key=lambda start: start.evidence)
+    return tune(quadratic, basis, best.process.variances)
+
+
+def with_weights(regression: Regression, weights: Array) -> Process:
+    return replace(regression.process, weights=weights.reshape(regression.process.weights.shape))

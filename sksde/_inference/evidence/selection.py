@@ -1,0 +1,64 @@
+"""Sparse selection: each weight has its own prior variance, and stays if it earns its cost."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._numerics.arrays import Array
+from ..._numerics.basis import Basis
+
+_WORTHWHILE = 0.02  # gain in log evidence
+
+
+def entry_costs(basis: Basis) -> Array:
+    """Log prior odds against each monomial: the more there are as simple, the longer the odds."""
+    degrees = basis.monomials.degrees
+    as_simple = np.cumsum(np.bincount(degrees))[degrees] - 1
+    return 0.5 + np.log(as_simple.clip(1))
+
+
+def _worth(squares: Array) -> Array:
+    """Log evidence gained by a weight with this squared z-score, at its best prior variance."""
+    squares = squares.clip(1)
+    return (squares - 1 - np.log(squares)) / 2
+
+
+def select(information: Array, target: Array, variances: Array, costs: Array) -> Array:
+    """Prior variances at a local maximum of the evidence, by adding, dropping and swapping.
+
+    The log-likelihood is ``target · w - wᵀ information w / 2``, and the search starts from
+    ``variances``. It uses the quantities of Tipping and Faul's fast marginal likelihood.
+    """
+    variances, own = variances.copy(), np.diag(information)
+    floor = 1e-9 * own.clip(0) + 1e-9  # under which a weight is only a mix of the others
+    for _ in range(4 * len(target)):
+        on = np.flatnonzero(variances)
+        rows = information[on]
+        covariance = np.linalg.inv(rows[:, on] + np.diag(1 / variances[on]))
+        mean, spread, carried = covariance @ target[on], np.diag(covariance), covariance @ rows
+        # What the data say of each weight once all the other active ones have had their say.
+        precision, pull = own - (rows * carried).sum(0), target - mean @ rows
+        precision[on], pull[on] = 1 / spread - 1 / variances[on], mean / spread
+        precision = np.maximum(precision, floor)
+        squares = pull**2 / precision
+        worth = np.where(precision > floor, _worth(squares), 0) - costs
+
+        moves = worth.copy()
+        moves[on] *= -1
+        best = int(moves.argmax())
+        if moves[best] > _WORTHWHILE:
+            variances[best] = 0 if variances[best] else (squares[best] - 1) / precision[best]
+            continue
+        if not len(on):
+            break
+        without = precision + carried**2 / spread[:, None]
+        swapped = (pull + carried * (mean / spread)[:, None]) ** 2 / without
+        gains = _worth(swapped) - costs - worth[on, None]
+        gains[:, on] = 0
+        old, new = np.unravel_index(gains.argmax(), gains.shape)
+        variances[on] = (squares[on] - 1).clip(0.1) / precision[on]
+        if gains[old, new] < 10 * _WORTHWHILE:
+            break
+        variances[on[old]] = 0
+        variances[new] = (swapped[old, new] - 1).clip(0.1) / without[old, new]
+    return variances

@@ -1,0 +1,165 @@
+"""Newton steps in the diffusion and the observation noise, on the restricted likelihood.
+
+The curvature is the average information: half the squared, whitened effect that a change in a
+variance has when it acts on the present residuals. Unlike a fixed-point update it sees that noise
+and diffusion trade off, so it converges in a few steps.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._numerics import blocks
+from ..._numerics.arrays import Array
+from ..filtering import Filter
+
+NOISE_FLOOR, DIFFUSION_FLOOR = 1e-7, 1e-7
+_CEILING = 1e4
+_LIFT = 0.25  # slope of the log prior in a log variance: the data must earn a value near zero
+_ODE_LIFT = -0.5
+_CORRELATION_SPREAD = 0.5  # of the prior on a correlation
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """The pulls of a smoothed track, and the covariances that the model expects of them.
+
+    A link's covariance is ``scale q scale``, with ``q`` repeated down the diagonal for order 2.
+    """
+
+    filter: Filter
+    scale: Array  # (links, states)
+    step_pull: Array
+    data_pull: Array
+    step_pull_covariance: Array
+    data_pull_variance: Array
+
+    @classmethod
+    def of(cls, filter: Filter, scale: Array, shifts: Array) -> tuple[Residuals, Array]:
+        """The residuals, and the states, after the increments shift by the first column.
+
+        The other columns of ``shifts`` are a root of the drift's posterior covariance. What the
+        drift's own uncertainty can absorb is not expected of the residuals.
+        """
+        smoothed = filter.smoothed
+        move, step_pull, data_pull = smoothed.respond(shifts)
+        loose_step, loose_data = step_pull[..., 1:], data_pull[..., 1:]
+        residuals = cls(
+            filter,
+            scale,
+            smoothed.step_pull + step_pull[..., 0],
+            smoothed.data_pull + data_pull[..., 0],
+            smoothed.step_pull_covariance - blocks.gram(loose_step),
+            smoothed.data_pull_variance - np.einsum("nic,nic->ni", loose_data, loose_data),
+        )
+        return residuals, smoothed.mean + move[..., 0]
+
+    def moments(self, n_forced: int) -> tuple[Array, Array]:
+        """Observed and expected ``pull pullᵀ`` of each link in the units of ``q``."""
+        scaled = self.step_pull * self.scale
+        observed = blocks.outer(scaled, scaled)
+        expected = blocks.outer(self.scale, self.scale) * self.step_pull_covariance
+        if scaled.shape[1] == n_forced:
+            return observed, expected
+        d = n_forced
+        return observed[:, :d, :d] + observed[:, d:, d:], expected[:, :d, :d] + expected[:, d:, d:]
+
+
+@dataclass(frozen=True)
+class VarianceScore:
+    """Slopes and curvatures in the logs of ``q``'s eigenvalues and of the noise, and in rotations."""
+
+    gradient: Array  # (levels + noises,)
+    information: Array
+    mixing_gradient: Array  # (forced, forced), in the eigenvectors' correlations
+    mixing_information: Array
+
+    def __add__(self, other: VarianceScore) -> VarianceScore:
+        mine, theirs = vars(self).values(), vars(other).values()
+        return VarianceScore(*(a + b for a, b in zip(mine, theirs, strict=True)))
+
+    @classmethod
+    def of(cls, residuals: Residuals, q: Array, structure: str) -> VarianceScore:
+        noise, d = residuals.filter.smoothed.noise, len(q)
+        root = _axes(q, structure)
+        observed, expected = residuals.moments(d)
+        excess = root.T @ (observed.sum(0) - expected.sum(0)) @ root
+        freedom = blocks.diagonal(expected) * np.diag(q)
+        if structure == "full":
+            freedom = ((expected.reshape(-1, d) @ root).reshape(-1, d, d) * root).sum(1)
+
+        n_links, n_states = residuals.scale.shape
+        along = (residuals.step_pull * residuals.scale).reshape(-1, d) @ root
+        step_shifts = np.zeros((n_links, n_states, 2 * d))
+        step_shifts[..., :d] = (along[:, None] * root).reshape(n_links, n_states, d)
+        step_shifts[..., :d] *= residuals.scale[..., None]
+        data_shifts = np.zeros((n_links + 1, d, 2 * d))
+        blocks.diagonal(data_shifts[..., d:])[:] = residuals.data_pull * noise
+        effects = residuals.filter.whiten(step_shifts, data_shifts)
+
+        in_noise = (residuals.data_pull**2 - residuals.data_pull_variance).sum(0) * noise
+        gradient = np.concatenate([np.diag(excess), in_noise]) / 2
+        return cls(gradient, effects.T @ effects / 2, excess, (freedom.T @ freedom).clip(0))
+
+    def correlation_gain(self) -> float:
+        """The log evidence to be gained by letting the diffusion's components correlate."""
+        pairs = np.triu_indices(len(self.mixing_gradient), 1)
+        sharpness = 1 + self.mixing_information[pairs] * _CORRELATION_SPREAD**2
+        squares = (self.mixing_gradient[pairs] * _CORRELATION_SPREAD) ** 2 / sharpness
+        return float((squares - np.log(sharpness)).sum() / 2)
+
+    def step(
+        self, q: Array, noise: Array, structure: str, stochastic: bool, rate: float
+    ) -> tuple[Array, Array, float]:
+        """The new ``q`` and noise, and the gain in log evidence that the step promises."""
+        d, root = len(q), _axes(q, structure)
+        logs = np.log(np.concatenate([(root**2).sum(0), noise]))
+        floors = np.log(np.repeat([DIFFUSION_FLOOR, NOISE_FLOOR], d))
+        gradient = self.gradient + _lifts(d, stochastic)
+        tie = np.eye(2 * d)
+        if structure == "scalar":
+            tie = np.column_stack([tie[:, :d].sum(1), tie[:, d:]])
+        pinned = np.where(gradient < 0, logs < floors + 1e-3, logs > np.log(_CEILING) - 1e-3)
+        tie = tie[:, pinned @ tie < tie.sum(0)]
+        # With this much added curvature a lone variance that is too large lands in one step.
+        curvature = self.information + np.diag((-gradient).clip(0) + _LIFT)
+        newton = tie @ np.linalg.solve(tie.T @ curvature @ tie, gradient @ tie)
+        change = rate * np.where(newton < 0, np.log1p(newton.clip(-0.9, 0)), newton.clip(0, 1.5))
+        factors = np.exp(np.clip(logs + change, floors, np.log(_CEILING)) - logs)
+        gain = float(gradient @ newton) / 2
+
+        mixing = np.eye(d)
+        if structure == "full":
+            turn = self.mixing_gradient / (self.mixing_information + _CORRELATION_SPREAD**-2)
+            np.fill_diagonal(turn, 0)
+            gain += float((turn * self.mixing_gradient).sum()) / 4
+            mixing += rate * turn * min(1, 0.8 / max(np.linalg.norm(turn, 2), 1e-12))
+        root = root * np.sqrt(factors[:d])
+        return root @ mixing @ root.T, noise * factors[d:], gain
+
+    def level_doubt(self, structure: str) -> Array:
+        """Standard deviation of the log of the diffusion's root: one per state, or one for all."""
+        d = len(self.mixing_gradient)
+        variance = np.diag(np.linalg.inv(self.information + np.eye(2 * d)))[:d]
+        if structure != "diag":
+            variance = variance.min(keepdims=True) / (d if structure == "scalar" else 1)
+        return np.sqrt(variance) / 2
+
+
+def log_prior(q: Array, noise: Array, stochastic: bool) -> float:
+    logs = np.log(np.concatenate([np.linalg.eigvalsh(q), noise]))
+    return float(_lifts(len(q), stochastic) @ logs)
+
+
+def _lifts(n_forced: int, stochastic: bool) -> Array:
+    return np.repeat([_LIFT if stochastic else _ODE_LIFT, _LIFT], n_forced)
+
+
+def _axes(q: Array, structure: str) -> Array:
+    """A root of ``q`` whose columns are its principal axes."""
+    if structure != "full":
+        return np.diag(np.sqrt(np.diag(q)))
+    levels, axes = np.linalg.eigh(q)
+    return axes * np.sqrt(levels.clip(DIFFUSION_FLOOR / 2))
