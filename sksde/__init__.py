@@ -3,5 +3,6 @@
 from ._boundary.forecast import Forecast
 from ._boundary.split import split_sequences
 from ._estimators.gp import GPODERegressor, GPSDERegressor
+from ._inference.inspection import FixedPoint
 
-__all__ = ["GPODERegressor", "GPSDERegressor", "Forecast", "split_sequences"]
+__all__ = ["GPODERegressor", "GPSDERegressor", "FixedPoint", "Forecast", "split_sequences"]

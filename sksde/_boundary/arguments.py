@@ -25,7 +25,7 @@ def read_points(points: Any, labels: list[Hashable], named: bool, name: str) -> 
             pd.DataFrame(points) if np.ndim(next(iter(points.values()), 0)) else pd.Series(points)
         )
     if isinstance(points, pd.Series) and named and set(labels) <= set(points.index):
-        points = points[labels].to_frame().T
+        points = points.to_frame().T
     table = Table(
         [points] if np.isscalar(points) or getattr(points, "ndim", 1) == 0 else points, name
     )

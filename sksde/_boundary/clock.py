@@ -88,8 +88,7 @@ class DateClock:
     def following(self, last: Any, stride: float, n: int) -> Array:
         """The next ``n`` moments, ``stride`` steps of the calendar apart."""
         start = _wall(np.array([last]), self.zone)[0]
-        steps = np.arange(1, n + 1)
-        steps = steps * stride if stride % 1 else steps * int(stride)
+        steps: Array = np.arange(1, n + 1) * (stride if stride % 1 else int(stride))
         if stride % 1 and isinstance(self.calendar, Span):
             length = self.calendar.length + np.timedelta64(0, "us")
             dates = start + np.round(steps * length.astype(float)).astype(length.dtype)

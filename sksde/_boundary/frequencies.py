@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._numerics.arrays import Array
 
-_SPANS = {
+_SPANS: dict[str, Any] = {
     "week": np.timedelta64(7, "D"),
     "day": np.timedelta64(1, "D"),
     "hour": np.timedelta64(1, "h"),

@@ -68,7 +68,7 @@ class Rows:
         ):
             if (infinite := np.isinf(cells)).any():
                 raise ValueError(
-                    f"There is an infinite {what} (inf) in {self._where(infinite.any(1))}. "
+                    f"There is an infinite {what} in {self._where(np.any(infinite, axis=1))}. "
                     "Use NaN for what is missing."
                 )
 
@@ -120,7 +120,7 @@ class Rows:
 
 def has_values(data: Sequences) -> Array:
     """Which rows show at least one state."""
-    return ~np.isnan(data.values).all(1)
+    return ~np.all(np.isnan(data.values), axis=1)
 
 
 def informative(data: Sequences) -> Array:

@@ -138,7 +138,8 @@ class Schema:
         data, bare = rows.data, np.array([self._is_bare(stamps) for stamps in rows.stamps])
         if data.times.dtype.kind == "M":
             times = self.clock.count(data.times)
-            if (np.diff(times) <= 0)[data.position[1:] > 0].any():
+            distinct = (data.position[1:] > 0) & (data.times[1:] > data.times[:-1])
+            if (np.diff(times)[distinct] <= 0).any():
                 raise ValueError(
                     "Times repeat on the local clock, which the model follows through daylight "
                     "saving. Convert the dates to UTC, here and in fit."

@@ -82,7 +82,8 @@ def _split_other(table: Any, keys: list[Any], time: Any, relative: bool) -> list
     _check_present(keys if time is None else [*keys, time], table.columns)
     table = table.filter(~nw.all_horizontal(nw.all().is_null(), ignore_nulls=False))
     subjects = _subjects(pd.DataFrame({key: table[key].to_list() for key in keys}))
-    table, stamps = table.drop(keys), pd.RangeIndex(len(table))
+    table = table.drop(keys)
+    stamps: pd.Index = pd.RangeIndex(len(table))
     if time is not None:
         stamps = as_stamps(Table(table[time].to_native(), "the table").column(0), "the table")
     order, starts, stops = _order(subjects, stamps)

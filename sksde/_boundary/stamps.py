@@ -60,7 +60,9 @@ def instants(stamps: pd.Index) -> Array:
     """Floats for numbers, else datetime64: in UTC, and from the epoch for durations."""
     if isinstance(stamps, pd.PeriodIndex):
         stamps = stamps.to_timestamp()
-    values: Any = stamps.values
+    elif isinstance(stamps, pd.DatetimeIndex) and stamps.tz is not None:
+        stamps = stamps.tz_convert(None)
+    values = stamps.to_numpy()
     if values.dtype.kind == "m":
         return EPOCH + values
     return values if values.dtype.kind == "M" else values.astype(float, copy=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -31,7 +32,7 @@ class Container:
                 return pd.Series(values[:, 0], index, name=labels[0])
             return pd.DataFrame(values, index, list(labels))
         columns = {str(label): values[:, j] for j, label in enumerate(labels)}
-        frame = nw.from_dict(columns, backend=nw.Implementation.from_string(self.library))
+        frame = nw.from_dict(columns, backend=import_module(self.library))
         return (frame.get_column(frame.columns[0]) if self.flat else frame).to_native()
 
 
@@ -46,7 +47,7 @@ class Table:
         if isinstance(source, pd.Index):
             source = pd.Series(source)
         if isinstance(source, pd.DataFrame):
-            self.container, self.labels = Container("pandas"), source.columns.tolist()
+            self.container, self.labels = Container("pandas"), [*source.columns.tolist()]
             self.index, self._cells = source.index, source
         elif isinstance(source, pd.Series):
             self.container, self.labels = Container("pandas", flat=True), [source.name]
@@ -184,7 +185,7 @@ def _foreign(source: Any) -> Any:
 def _array(source: Any, name: str) -> Array:
     if issparse(source):
         raise TypeError(f"{name} is sparse, which is not supported. Use toarray().")
-    if np.ma.isMaskedArray(source):
+    if isinstance(source, np.ma.MaskedArray):
         source = source.astype(float).filled(np.nan)
     array = np.asarray(source)
     if array.ndim not in (1, 2):

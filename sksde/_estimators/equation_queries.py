@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from .._boundary.arguments import per_point, read_controls, read_points, read_times
+from .._boundary.arguments import per_point, read_controls, read_times
+from .._inference.inspection import FixedPoint, fixed_points, stationary_states
 from .._numerics.arrays import Array
-from .fitting import SequenceEstimator
+from .fitting import SequenceEstimator, check_count
+from .limits import check_sample_size
 
 
 class EquationQueries(SequenceEstimator):
-    """The drift and the diffusion at any states."""
+    """The drift and the diffusion at any states, and where they lead."""
 
     def drift(
         self,
@@ -80,6 +84,68 @@ class EquationQueries(SequenceEstimator):
         diffusion = self._model.diffusion(*points)
         return (diffusion, self._model.diffusion_std(*points)) if return_std else diffusion
 
+    def fixed_points(self, t: Any = None, *, controls: Any = None) -> list[FixedPoint]:
+        """The states at which the drift is zero, with their stability.
+
+        Newton's method looks for them from 256 starts, within the range of the training data
+        and a tenth of it to each side.
+
+        Parameters
+        ----------
+        t : time, default=None
+            The time at which to freeze the drift. Needed if the model depends on time.
+        controls : array-like of shape (n_controls,), default=None
+            The values at which to hold the controls. Needed if the model has any.
+
+        Returns
+        -------
+        points : list of FixedPoint
+            In order of their states.
+        """
+        check_is_fitted(self)
+        held = read_controls(controls, self._schema, 1)
+        return fixed_points(self._model, self._extent, self._times(t, 1), held)
+
+    def stationary_distribution(
+        self, n_samples: int = 10_000, *, controls: Any = None, random_state: Any = None
+    ) -> Array:
+        """Draws of the states in the long run, without observation noise.
+
+        Paths from starts spread over the training data, each with its own drift from the
+        posterior, run for twice as long each time until they have forgotten where they started.
+        If they never do, a ``ConvergenceWarning`` says so.
+
+        Parameters
+        ----------
+        n_samples : int, default=10000
+            The number of draws. They come from 1,024 paths, so are not all independent.
+        controls : array-like of shape (n_controls,), default=None
+            The values at which to hold the controls. Needed if the model has any.
+        random_state : int, RandomState or Generator, default=None
+            By default the seed of the fit is used, so that calls repeat.
+
+        Returns
+        -------
+        states : ndarray of shape (n_samples, n_states)
+        """
+        check_is_fitted(self)
+        if self._depends_on_time() or self._is_periodic():
+            raise ValueError(
+                "The model depends on time, so it has no stationary distribution. "
+                "Use simulate for the distribution at given times."
+            )
+        check_sample_size(check_count(n_samples, "n_samples"), 1, len(self.state_names_))
+        held, seed = read_controls(controls, self._schema, 1), self._seed_for(random_state)
+        states, settled = stationary_states(self._model, self._extent, held, n_samples, seed)
+        if not settled:
+            warnings.warn(
+                "The paths did not settle: they keep spreading, or stay with the attractor that "
+                "they started near. The model may have no single stationary distribution.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return states
+
     def _points(
         self, x: Any, t: Any, controls: Any, velocity: Any
     ) -> tuple[Array, Array, Array, Array | None]:
@@ -93,27 +159,9 @@ class EquationQueries(SequenceEstimator):
             self._velocity(velocity, n),
         )
 
-    def _states(self, x: Any, name: str) -> Array:
-        check_is_fitted(self)
-        return read_points(x, self._schema.style.labels, self._schema.state_columns.named, name)
-
     def _times(self, t: Any, n: int) -> Array:
         if t is not None:
             return per_point(read_times(t, self._schema.clock, "t")[0], n, "t")
         if self._depends_on_time() or self._is_periodic():
             raise ValueError("The model depends on time, so it needs t.")
         return np.full(n, self._ends.times[0])
-
-    def _velocity(self, velocity: Any, n: int) -> Array | None:
-        if self._model.order == 1:
-            if velocity is not None:
-                raise ValueError("velocity= is given, but the model is of order 1, and has none.")
-            return None
-        if velocity is None:
-            raise ValueError(
-                "The model is of order 2, so its state includes a velocity. Pass velocity=, "
-                "or fit with order=1."
-            )
-        if np.isscalar(velocity):
-            velocity = np.full(len(self.state_names_), velocity)
-        return per_point(self._states(velocity, "velocity"), n, "velocity")

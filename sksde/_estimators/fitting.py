@@ -14,12 +14,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from .._boundary.arguments import per_point, read_points
 from .._boundary.batch import Batch
 from .._boundary.clock import DateClock
 from .._boundary.ends import Ends
 from .._boundary.rows import has_values, informative
 from .._boundary.schema import Schema
 from .._inference.model import Model
+from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .limits import check_fit_size
 from .progress import progress_bar
@@ -39,6 +41,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     verbose: int
 
     _allows_hidden_states: ClassVar[bool] = False
+    _max_states: ClassVar[float] = 100
 
     @abstractmethod
     def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
@@ -82,16 +85,17 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
             X, y, time=self.time, dt=self.dt, time_unit=self.time_unit, controls=self.controls
         )
         data = _observed(batch.data)
-        check_fit_size(data)
+        check_fit_size(data, self._max_states)
         empty = np.isnan(data.values).all(0)
         if empty.any() and not self._allows_hidden_states:
             label = schema.style.labels[empty.argmax()]
             raise ValueError(f"Column {label!r} has no values: it is NaN in every row. Drop it.")
         self._describe(schema, batch)
-        self._schema, self._seed = schema, seed_from(self.random_state)
+        self._schema, self._seed = schema, _seed_from(self.random_state)
         with progress_bar(type(self).__name__, self.verbose) as progress:
             self._model = self._fit_model(data, self._seed, progress)
         self.noise_ = self._model.noise
+        self._extent = np.stack([np.fmin.reduce(data.values), np.fmax.reduce(data.values)])
         self._ends = Ends.of(batch, schema.clock)
         self._final_states = final_states(self._model, batch.data)
         self._training = data if schema.has_target else None
@@ -131,8 +135,31 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         if self._schema.has_target and y is None:
             raise ValueError("The model was fitted with y, so X holds only times, and no states.")
         if not (counts := batch.data.select(has_values(batch.data)).lengths).all():
-            raise ValueError(f"There are no values in {batch.name(counts.argmin())}, only NaN.")
+            raise ValueError(
+                f"There are no values in {batch.name(int(counts.argmin()))}, only NaN."
+            )
         return batch
+
+    def _states(self, x: Any, name: str) -> Array:
+        check_is_fitted(self)
+        return read_points(x, self._schema.style.labels, self._schema.state_columns.named, name)
+
+    def _velocity(self, velocity: Any, n: int) -> Array | None:
+        if self._model.order == 1:
+            if velocity is not None:
+                raise ValueError("velocity= is given, but the model is of order 1, and has none.")
+            return None
+        if velocity is None:
+            raise ValueError(
+                "The model is of order 2, so its state includes a velocity. Pass velocity=, "
+                "or fit with order=1."
+            )
+        if np.isscalar(velocity):
+            velocity = np.full(len(self.state_names_), velocity)
+        return per_point(self._states(velocity, "velocity"), n, "velocity")
+
+    def _seed_for(self, random_state: Any) -> int:
+        return self._seed if random_state is None else _seed_from(random_state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -142,7 +169,7 @@ def check_count(value: Any, name: str) -> int:
     return int(check_scalar(value, name, Integral, min_val=1))
 
 
-def seed_from(random_state: Any) -> int:
+def _seed_from(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return int(check_random_state(random_state).randint(2**31 - 1))

@@ -5,21 +5,20 @@ from __future__ import annotations
 from .._numerics.sequences import Sequences
 
 MIN_STEPS = 3
-MAX_STATES = 100
 MAX_FITTED_VALUES = 50_000_000
 MAX_SAMPLED_VALUES = 100_000_000  # 1.6 GB, as paths and samples
 
 
-def check_fit_size(data: Sequences) -> None:
+def check_fit_size(data: Sequences, max_states: float) -> None:
     n_rows, n_states = data.values.shape
     if (n_steps := n_rows - len(data)) < MIN_STEPS:
         raise ValueError(
             f"Too few rows: X has {n_steps} steps from one observed row to the next, "
             f"and a fit needs at least {MIN_STEPS}."
         )
-    if n_states > MAX_STATES:
+    if n_states > max_states:
         raise ValueError(
-            f"X has {n_states} states, past the limit of {MAX_STATES}. Rows must be times and "
+            f"X has {n_states} states, past the limit of {max_states}. Rows must be times and "
             "columns states. Reduce them with sksde.compose.TransformedStateRegressor and PCA."
         )
     if n_rows * n_states > MAX_FITTED_VALUES:

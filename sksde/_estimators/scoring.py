@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score
+from sklearn.base import RegressorMixin
 
 from .._boundary.batch import Batch
 from .._boundary.rows import informative
@@ -19,7 +19,7 @@ _SKILL_PATHS = 100
 _SKILL_SEED = 0
 
 
-class ScoringMethods(SequenceEstimator):
+class ScoringMethods(RegressorMixin, SequenceEstimator):
     """The score, the likelihood and the residuals."""
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -59,6 +59,8 @@ class ScoringMethods(SequenceEstimator):
         truth, seen = batch.data.values, ~np.isnan(batch.data.values)
         if not seen.any():
             raise ValueError("There are no values in y, only NaN.")
+        from sklearn.metrics import r2_score  # slow to import, and seldom needed
+
         scores = [
             r2_score(truth[rows, j], mean[rows, j], sample_weight=weights[rows])
             for j, rows in enumerate(seen.T)

@@ -1,0 +1,204 @@
+"""Predictions, forecasts, simulation and smoothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._boundary.arguments import future_after, read_future
+from .._boundary.batch import Batch, Future
+from .._boundary.ends import Ends
+from .._numerics.dynamics import States
+from .fitting import check_count
+from .limits import check_sample_size
+from .query import Query, final_states
+from .scoring import ScoringMethods
+
+
+class ForecastingRegressor(ScoringMethods):
+    """Forecasting, smoothing and scoring for any estimator that can fit a `Model`."""
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean of each sequence at its own times, forecast from its first rows.
+
+        States after the first ``n_context`` rows are never read, and may be NaN. If the model was
+        fitted with ``y``, this is the posterior mean at any times: smoothed within the training
+        data, and forecast beyond it. The result repeats exactly from call to call.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        return_std : bool, default=False
+            Whether to return the standard deviation of an observation too.
+
+        Returns
+        -------
+        mean : like ``X``, or like ``y``
+            Columns of times and controls are passed through.
+        std : like ``mean``
+            Only with ``return_std``.
+        """
+        batch, query = self._query(X)
+        mean, std = query.moments(self._model, check_count(self.n_paths, "n_paths"), self._seed)
+        return (batch.write(mean), batch.write(std)) if return_std else batch.write(mean)
+
+    def predict_distribution(
+        self, X: Any, n_samples: int | None = None, *, random_state: Any = None
+    ) -> Any:
+        """Sample paths of what :meth:`predict` gives the mean of.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        n_samples : int, default=None
+            The number of paths; by default ``n_paths``.
+        random_state : int, RandomState or Generator, default=None
+            By default the seed of the fit is used, so that calls repeat.
+
+        Returns
+        -------
+        forecast : Forecast, or a list with one for each sequence
+            Its times are sorted.
+        """
+        batch, query = self._query(X)
+        n_samples = self._n_samples(n_samples, len(batch.data.times))
+        return batch.forecasts(*query.draws(self._model, n_samples, self._seed_for(random_state)))
+
+    def forecast(
+        self,
+        horizon: Any,
+        X: Any = None,
+        n_samples: int | None = None,
+        *,
+        controls: Any = None,
+        random_state: Any = None,
+    ) -> Any:
+        """Sample paths past the end of each sequence, given its rows.
+
+        Parameters
+        ----------
+        horizon : int or array-like
+            A number of steps, or increasing future times: one array for all sequences, or a list
+            with one for each. Steps continue an evenly spaced sequence, and are otherwise those
+            of the training data.
+        X : sequence or collection of sequences, default=None
+            By default the training sequences.
+        n_samples : int, default=None
+            The number of paths; by default ``n_paths``.
+        controls : array-like of shape (n_times, n_controls), default=None
+            The controls from each future time on; until the first, those of the last row hold.
+            One row stands for all times, and a list gives each sequence its own. Needed if the
+            model has controls.
+        random_state : int, RandomState or Generator, default=None
+            By default the seed of the fit is used, so that calls repeat.
+
+        Returns
+        -------
+        forecast : Forecast, or a list with one for each sequence
+        """
+        check_is_fitted(self)
+        batch = None if X is None else self._read_states(X)
+        ends = self._ends if batch is None else Ends.of(batch, self._schema.clock)
+        if isinstance(horizon, int | float | np.number):
+            self._n_samples(n_samples, check_count(horizon, "horizon") * len(ends.times))
+        future = future_after(ends, horizon, controls, self._schema)
+        n_samples = self._n_samples(n_samples, len(future.data.times))
+        start = self._final_states if batch is None else final_states(self._model, batch.data)
+        return self._sample(start, future, n_samples, random_state)
+
+    def simulate(
+        self,
+        x0: Any,
+        times: Any,
+        n_samples: int | None = None,
+        *,
+        controls: Any = None,
+        velocity: Any = None,
+        random_state: Any = None,
+    ) -> Any:
+        """Sample paths from an exactly known state.
+
+        Parameters
+        ----------
+        x0 : array-like of shape (n_states,) or (n_starts, n_states)
+            The state at the first of ``times``.
+        times : array-like of shape (n_times,)
+            Increasing dates, or numbers in time units. A list gives each start its own.
+        n_samples : int, default=None
+            The number of paths; by default ``n_paths``.
+        controls : array-like of shape (n_times, n_controls), default=None
+            The controls from each time on, as for :meth:`forecast`.
+        velocity : array-like shaped like ``x0``, default=None
+            The velocity at the start. Needed if the model is of order 2.
+        random_state : int, RandomState or Generator, default=None
+            By default the seed of the fit is used, so that calls repeat.
+
+        Returns
+        -------
+        forecast : Forecast, or a list with one for each start
+        """
+        x = self._states(x0, "x0")
+        many = len(x) > 1 or len(getattr(x0, "shape", None) or np.shape(x0)) == 2
+        styles = [self._schema.style] * len(x)
+        future = read_future(times, controls, self._schema, styles, many, "times")
+        if future.data.lengths.min() < 2:
+            raise ValueError("times must hold two or more times: that of x0, and those to reach.")
+        first = future.data.offsets[:-1]
+        start = self._model.exact_states(
+            x,
+            future.data.times[first],
+            future.data.controls[first],
+            self._velocity(velocity, len(x)),
+        )
+        n_samples = self._n_samples(n_samples, len(future.data.times))
+        return self._sample(start, future, n_samples, random_state)
+
+    def smooth(self, X: Any, return_std: bool = False, *, y: Any = None) -> Any:
+        """The states without their noise and with gaps filled, given all of each sequence.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        return_std : bool, default=False
+            Whether to return the standard deviation of the states too.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        mean : like ``X``, or like ``y``
+        std : like ``mean``
+            Only with ``return_std``.
+        """
+        batch = self._read_states(X, y)
+        mean, std = self._model.smooth(batch.data)
+        return (batch.write(mean), batch.write(std)) if return_std else batch.write(mean)
+
+    def _query(self, X: Any) -> tuple[Batch, Query]:
+        check_is_fitted(self)
+        if self._training is not None:
+            batch = self._read(X)
+            return batch, Query.around(self._training, batch.data)
+        batch = self._read_states(X)
+        return batch, Query.after_context(batch.data, check_count(self.n_context, "n_context"))
+
+    def _n_samples(self, n_samples: int | None, n_times: int) -> int:
+        n_samples = check_count(self.n_paths if n_samples is None else n_samples, "n_samples")
+        check_sample_size(n_samples, n_times, len(self.state_names_))
+        return n_samples
+
+    def _sample(self, start: States, future: Future, n_samples: int, random_state: Any) -> Any:
+        seed = self._seed_for(random_state)
+        return future.forecasts(*self._model.paths(start, future.data, n_samples, seed))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        tags.target_tags.required = False
+        tags.target_tags.multi_output = True
+        return tags
