@@ -2,7 +2,18 @@
 
 from ._boundary.forecast import Forecast
 from ._boundary.split import split_sequences
+from ._estimators.ares_mars import AReSRegressor, MaRSRegressor
 from ._estimators.gp import GPODERegressor, GPSDERegressor
+from ._estimators.parametric import ParametricSDERegressor
 from ._inference.inspection import FixedPoint
 
-__all__ = ["GPODERegressor", "GPSDERegressor", "FixedPoint", "Forecast", "split_sequences"]
+__all__ = [
+    "GPODERegressor",
+    "GPSDERegressor",
+    "ParametricSDERegressor",
+    "MaRSRegressor",
+    "AReSRegressor",
+    "FixedPoint",
+    "Forecast",
+    "split_sequences",
+]

@@ -1,0 +1,324 @@
+"""The parameters of a known equation, by matching samples of slopes."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from .._inference.model import Model
+from .._inference.parametric.critic import train_against_critic
+from .._inference.parametric.mmd import minimise_mmd
+from .._inference.parametric.slope_matching import Matcher, fit_by_matching
+from .._inference.parametric.time_kernels import TIME_KERNELS
+from .._inference.parametric.uncertainty import assess
+from .._numerics.sequences import Sequences
+from .fitting import check_count
+from .known_equation import KnownEquationRegressor, check_choice
+
+MAX_VALUES, MAX_STATES, MAX_DRAWS = 20_000, 12, 1024
+
+
+class SlopeMatchingRegressor(KnownEquationRegressor):
+    """Every step of MaRS and AReS but the comparison of the samples."""
+
+    kernel: str
+    diffusion_type: str
+    n_draws: int
+    n_refinements: int
+    max_iter: int
+
+    @abstractmethod
+    def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher: ...
+
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
+        kernel = TIME_KERNELS[check_choice(self.kernel, "kernel", TIME_KERNELS)]
+        kind = check_choice(self.diffusion_type, "diffusion_type", ("full", "diag", "scalar"))
+        check_scalar(self.n_draws, "n_draws", Integral, min_val=4, max_val=MAX_DRAWS)
+        check_scalar(self.n_refinements, "n_refinements", Integral, min_val=0)
+        check_count(self.max_iter, "max_iter")
+        n_rows, n_states = data.values.shape
+        if n_rows * n_states > MAX_VALUES or n_states > MAX_STATES:
+            raise ValueError(
+                f"{type(self).__name__} takes at most {MAX_VALUES:,} values of {MAX_STATES} "
+                f"states; got {n_rows:,} rows of {n_states}. Use ParametricSDERegressor, which "
+                "takes the same equation."
+            )
+        rng = np.random.default_rng(seed)
+        matcher, problem = self._matcher(rng, progress), self._problem(data, kind)
+        fit = fit_by_matching(
+            problem, kernel, matcher, self.n_draws, self.n_refinements, rng, progress
+        )
+        return self._keep(fit, assess(fit.top, progress))
+
+
+class MaRSRegressor(SlopeMatchingRegressor):
+    """Estimate theta in ``dx = f(t, x, theta) dt + G dW`` by maximum mean discrepancy.
+
+    A path is split into an Ornstein–Uhlenbeck process and a smooth Gaussian process, whose
+    marginal likelihood gives ``G`` and the noise. The smooth part's slopes are sampled from the
+    data and through the equation, and theta minimises the discrepancy between the two.
+
+    Read more in :doc:`/parametric`.
+
+    Parameters
+    ----------
+    equation : callable
+        The drift ``equation(t, x, theta)``, or ``equation(t, x, a, b, ...)``, in plain NumPy as
+        for :func:`scipy.integrate.solve_ivp`. ``x`` has one entry per state column. With
+        ``controls``, their current values follow as one last argument.
+    theta0 : array-like of shape (n_parameters,) or dict
+        A rough start. The keys of a dict name the parameters.
+    bounds : (low, high), list of such pairs, dict or scipy.optimize.Bounds, default=None
+        One pair for all parameters, or one for each. ``None`` leaves a side open.
+    noise : float or array-like of shape (n_states,), default=None
+        Standard deviation of the observation noise, if known. It is estimated where ``None``.
+    kernel : {"rbf", "sigmoid"}, default="rbf"
+        The prior of the smooth part: ``"rbf"`` for oscillations, ``"sigmoid"`` for paths that
+        settle.
+    diffusion_type : {"full", "diag", "scalar"}, default="full"
+        The form of the constant ``G Gᵀ``.
+    n_draws : int, default=128
+        Sampled paths of slopes, from the data and from the equation alike.
+    n_refinements : int, default=2
+        Times that the smooth part's prior mean is set from the equation as fitted so far. 0 is
+        the published mean of zero, which shrinks rates.
+    max_iter : int, default=200
+        The most steps of the optimiser on each linearisation of the equation in theta.
+    time : str or int, default=None
+        The column of times. By default the index, or else the row number times ``dt``.
+    dt : float, default=None
+        The time between rows, for data without times.
+    time_unit : str, default="auto"
+        The unit that dates are counted in, and so that of ``t`` and of every rate in theta.
+    controls : list of str or int, default=None
+        Columns that are known inputs. Each value holds until the next row.
+    n_context : int, default=1
+        Leading rows of a sequence that :meth:`predict` may see.
+    n_paths : int, default=200
+        Simulated paths behind a forecast.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the samples and the forecasts.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    theta_ : ndarray of shape (n_parameters,)
+        The estimate, in the units of the data.
+    theta_names_ : list of str
+        From ``theta0``, else from the equation's arguments, else ``"theta0"``, ``"theta1"``, ...
+    diffusion_ : ndarray of shape (n_states, n_states)
+        ``G Gᵀ``, estimated without the equation.
+    noise_ : ndarray of shape (n_states,)
+        Standard deviation of the observation noise.
+    n_iter_ : int
+        Steps taken in theta.
+
+    See Also
+    --------
+    ParametricSDERegressor : Faster, with error bars, and for more kinds of model.
+
+    References
+    ----------
+    G. Abbati, P. Wenk et al., "AReS and MaRS: Adversarial and MMD-Minimizing Regression for
+    SDEs", ICML 2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sksde import MaRSRegressor
+    >>> t = np.linspace(0, 4, 40)
+    >>> y = 5 * np.exp(-0.8 * t) + np.random.default_rng(0).normal(0, 0.02, 40)
+    >>> def decay(t, x, rate):
+    ...     return -rate * x
+    >>> model = MaRSRegressor(decay, [1.0], random_state=0).fit(t[:, None], y)
+    >>> model.theta_.round(1)
+    array([0.8])
+    """
+
+    def __init__(
+        self,
+        equation: Callable[..., Any],
+        theta0: Any,
+        *,
+        bounds: Any = None,
+        noise: Any = None,
+        kernel: str = "rbf",
+        diffusion_type: str = "full",
+        n_draws: int = 128,
+        n_refinements: int = 2,
+        max_iter: int = 200,
+        time: Any = None,
+        dt: float | None = None,
+        time_unit: Any = "auto",
+        controls: Any = None,
+        n_context: int = 1,
+        n_paths: int = 200,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.equation = equation
+        self.theta0 = theta0
+        self.bounds = bounds
+        self.noise = noise
+        self.kernel = kernel
+        self.diffusion_type = diffusion_type
+        self.n_draws = n_draws
+        self.n_refinements = n_refinements
+        self.max_iter = max_iter
+        self.time = time
+        self.dt = dt
+        self.time_unit = time_unit
+        self.controls = controls
+        self.n_context = n_context
+        self.n_paths = n_paths
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher:
+        return partial(minimise_mmd, max_iter=self.max_iter, progress=progress)
+
+
+class AReSRegressor(SlopeMatchingRegressor):
+    """Estimate theta in ``dx = f(t, x, theta) dt + G dW`` against a Wasserstein critic.
+
+    The samples of slopes are those of :class:`MaRSRegressor`. A neural network with clipped
+    weights learns to tell the data's from the equation's, and theta moves to fool it.
+
+    Read more in :doc:`/parametric`.
+
+    Parameters
+    ----------
+    equation : callable
+        The drift ``equation(t, x, theta)``, or ``equation(t, x, a, b, ...)``, in plain NumPy as
+        for :func:`scipy.integrate.solve_ivp`. ``x`` has one entry per state column. With
+        ``controls``, their current values follow as one last argument.
+    theta0 : array-like of shape (n_parameters,) or dict
+        A rough start. The keys of a dict name the parameters.
+    bounds : (low, high), list of such pairs, dict or scipy.optimize.Bounds, default=None
+        One pair for all parameters, or one for each. ``None`` leaves a side open.
+    noise : float or array-like of shape (n_states,), default=None
+        Standard deviation of the observation noise, if known. It is estimated where ``None``.
+    kernel : {"rbf", "sigmoid"}, default="rbf"
+        The prior of the smooth part: ``"rbf"`` for oscillations, ``"sigmoid"`` for paths that
+        settle.
+    diffusion_type : {"full", "diag", "scalar"}, default="full"
+        The form of the constant ``G Gᵀ``.
+    n_draws : int, default=128
+        Sampled paths of slopes, from the data and from the equation alike.
+    n_refinements : int, default=2
+        Times that the smooth part's prior mean is set from the equation as fitted so far. 0 is
+        the published mean of zero, which shrinks rates.
+    hidden_layer_sizes : tuple of int, default=(64, 64)
+        The critic's ReLU layers.
+    max_iter : int, default=400
+        Rounds of five critic steps and one step in theta, on each linearisation of the equation
+        in theta. All are run.
+    time : str or int, default=None
+        The column of times. By default the index, or else the row number times ``dt``.
+    dt : float, default=None
+        The time between rows, for data without times.
+    time_unit : str, default="auto"
+        The unit that dates are counted in, and so that of ``t`` and of every rate in theta.
+    controls : list of str or int, default=None
+        Columns that are known inputs. Each value holds until the next row.
+    n_context : int, default=1
+        Leading rows of a sequence that :meth:`predict` may see.
+    n_paths : int, default=200
+        Simulated paths behind a forecast.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the samples and the forecasts.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    theta_ : ndarray of shape (n_parameters,)
+        The estimate, in the units of the data.
+    theta_names_ : list of str
+        From ``theta0``, else from the equation's arguments, else ``"theta0"``, ``"theta1"``, ...
+    diffusion_ : ndarray of shape (n_states, n_states)
+        ``G Gᵀ``, estimated without the equation.
+    noise_ : ndarray of shape (n_states,)
+        Standard deviation of the observation noise.
+    n_iter_ : int
+        Steps taken in theta.
+
+    See Also
+    --------
+    ParametricSDERegressor : Faster, with error bars, and for more kinds of model.
+
+    References
+    ----------
+    G. Abbati, P. Wenk et al., "AReS and MaRS: Adversarial and MMD-Minimizing Regression for
+    SDEs", ICML 2019.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sksde import AReSRegressor
+    >>> t = np.linspace(0, 4, 40)
+    >>> y = 5 * np.exp(-0.8 * t) + np.random.default_rng(0).normal(0, 0.02, 40)
+    >>> def decay(t, x, rate):
+    ...     return -rate * x
+    >>> model = AReSRegressor(decay, [1.0], random_state=0).fit(t[:, None], y)
+    >>> model.theta_.round(1)
+    array([0.8])
+    """
+
+    def __init__(
+        self,
+        equation: Callable[..., Any],
+        theta0: Any,
+        *,
+        bounds: Any = None,
+        noise: Any = None,
+        kernel: str = "rbf",
+        diffusion_type: str = "full",
+        n_draws: int = 128,
+        n_refinements: int = 2,
+        hidden_layer_sizes: Any = (64, 64),
+        max_iter: int = 400,
+        time: Any = None,
+        dt: float | None = None,
+        time_unit: Any = "auto",
+        controls: Any = None,
+        n_context: int = 1,
+        n_paths: int = 200,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.equation = equation
+        self.theta0 = theta0
+        self.bounds = bounds
+        self.noise = noise
+        self.kernel = kernel
+        self.diffusion_type = diffusion_type
+        self.n_draws = n_draws
+        self.n_refinements = n_refinements
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.max_iter = max_iter
+        self.time = time
+        self.dt = dt
+        self.time_unit = time_unit
+        self.controls = controls
+        self.n_context = n_context
+        self.n_paths = n_paths
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher:
+        sizes = [check_count(n, "hidden_layer_sizes") for n in np.ravel(self.hidden_layer_sizes)]
+        return partial(
+            train_against_critic,
+            hidden_sizes=sizes,
+            n_rounds=self.max_iter,
+            rng=rng,
+            progress=progress,
+        )

@@ -1,0 +1,1 @@
+"""Estimating the parameters of an equation whose form the user knows."""

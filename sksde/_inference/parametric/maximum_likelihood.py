@@ -1,0 +1,138 @@
+"""Approximate maximum likelihood: a rough fit of a forgiving model, then the model asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..._numerics.arrays import Array
+from ..grid import Grid
+from .dynamics import FLOOR, ParametricDynamics
+from .gradient_matching import match_gradients, starting_points
+from .likelihood import Likelihood
+from .problem import Problem
+from .scoring import Ascent, maximise
+
+Progress = Callable[[str], None]
+
+_ROUGH_STEP = 0.5
+_ROUGH_ITERATIONS, _ROUGH_TOL = 25, 0.3
+_HIDDEN_STARTS = 6
+_TRIAL_ROWS = 400  # on which starts are compared
+
+
+def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progress) -> Ascent:
+    """The rough fit has a constant diagonal diffusion, which absorbs what a poor theta misses."""
+    system = replace(problem.system, diffusion_function=None)
+    forgiving = replace(problem, system=system, diffusion_type="diag")
+    if problem.hidden.any():
+        rough = _rough_fit_with_hidden_states(forgiving, progress)
+    else:
+        rough = _rough_fit(forgiving, _match_increments(forgiving), progress)
+    coarse, states = rough.smoothed.grid, rough.smoothed.mean
+    variances = np.diag(rough.dynamics.constant_diffusion)
+
+    if problem.hidden.any():
+        old, hidden = problem.system.units, problem.hidden
+        values = old.user_values(states)
+        scale = np.maximum(values.std(0), 1e-3 * old.scale)
+        problem = problem.with_hidden_units(values.mean(0)[hidden], scale[hidden])
+        states = problem.system.units.standard_values(values)
+        variances = variances * (old.scale / problem.system.units.scale) ** 2
+
+    # A variance that the rough fit drove to zero would be slow to come back.
+    noise = rough.dynamics.noise
+    variances = variances.clip(0.01 * np.where(problem.hidden, 0.01, noise))
+    noise = noise.clip(0.01 * variances * problem.typical_gap)
+    model = problem.dynamics(rough.dynamics.theta, problem.form.parameters(variances), noise)
+    model = _match_diffusion(model, variances, coarse.points(states))
+    model = model.resolving(*coarse.points(states))
+    if problem.hidden.any():
+        # Noise reaches an observed state through a hidden one only over several steps.
+        model = replace(model, max_step=min(model.max_step, problem.typical_gap / 6))
+    grid = problem.grid(2 * model.max_step)
+    start = Likelihood.of(model, problem.free_noise, grid, _transfer(states, coarse, grid))
+    return maximise(start, max_iter, tol, progress)
+
+
+def _match_increments(problem: Problem) -> Array:
+    """Gradient matching on the slopes between rows."""
+    data, system = problem.data, problem.system
+    grid = Grid.of(data, np.inf)
+    links = np.flatnonzero(grid.linked)
+    links = links[:: len(links) // 2000 + 1]
+    x, h = grid.guess(np.zeros(data.values.shape[1])), grid.steps[links, None]
+    change = x[links + 1] - x[links]
+    weight = 1 / (h + problem.typical_gap)
+    weight = weight / np.sqrt(((weight * change) ** 2).mean(0) + FLOOR)
+    # At a step's middle a stationary diffusion shows no drift. At its start an oscillation shows
+    # a damping that is not there. Between the two, neither is far off.
+    at = x[links] + change / 4, grid.times[links] + h[:, 0] / 4, grid.controls[links]
+    return match_gradients(
+        lambda theta: weight * (h * system.drift(theta, *at) - change), system.parameters
+    )
+
+
+def _rough_fit(problem: Problem, theta: Array, progress: Progress) -> Likelihood:
+    grid = problem.grid(_ROUGH_STEP)
+    states = grid.guess(np.zeros(len(problem.hidden)))
+    linked = np.diff(problem.data.owner) == 0
+    jumps = (np.diff(states[grid.rows], axis=0)[linked] ** 2).mean(0).clip(1e-6)
+    jumps[problem.hidden] = jumps[~problem.hidden].mean()
+    shape = problem.form.parameters(jumps / (2 * problem.typical_gap))
+    start = Likelihood.of(
+        problem.dynamics(theta, shape, jumps / 8), problem.free_noise, grid, states
+    )
+    return maximise(start, _ROUGH_ITERATIONS, _ROUGH_TOL, progress).top
+
+
+def _rough_fit_with_hidden_states(problem: Problem, progress: Progress) -> Likelihood:
+    """There are no slopes to match, so several starts compete on the first rows."""
+    raw = problem.raw.select(np.arange(len(problem.raw.times)) < _TRIAL_ROWS)
+    trial = replace(problem, raw=raw.windows(*_filled(raw.offsets)))
+    best = None
+    for theta in starting_points(problem.system.parameters)[:_HIDDEN_STARTS]:
+        try:
+            with np.errstate(all="ignore"):
+                fit = _rough_fit(trial, theta, progress)
+        except np.linalg.LinAlgError:
+            continue
+        if best is None or fit.value > best.value + 2:
+            best = fit
+    if best is not None and len(raw.times) == len(problem.raw.times):
+        return best
+    theta = problem.system.parameters.start if best is None else best.dynamics.theta
+    return _rough_fit(problem, theta, progress)
+
+
+def _filled(offsets: Array) -> tuple[Array, Array]:
+    edges = np.unique(offsets)
+    return edges[:-1], edges[1:]
+
+
+def _match_diffusion(
+    model: ParametricDynamics, variances: Array, points: tuple[Array, Array, Array]
+) -> ParametricDynamics:
+    """Set the parameters of the user's diffusion alone so that it has about these variances."""
+    system = model.system
+    if system.diffusion_function is None:
+        return model
+    free = ~system.sensitivity(model.theta, *points).any((1, 2))
+
+    def misfit(theta: Array) -> Array:
+        theta = np.where(free, theta, model.theta)
+        level = np.einsum("pnii->pi", system.diffusion(theta, *points)) / len(points[0])
+        # The second part picks the nearest of the many solutions.
+        departure = 0.05 * (theta - model.theta) / system.parameters.size
+        return np.hstack([np.log((level + FLOOR) / variances), departure])
+
+    theta = match_gradients(misfit, replace(system.parameters, start=model.theta))
+    return replace(model, theta=np.where(free, theta, model.theta))
+
+
+def _transfer(states: Array, old: Grid, new: Grid) -> Array:
+    """States on another grid of the same rows, by straight lines."""
+    position = np.interp(np.arange(len(new)), new.rows, old.rows)
+    return np.stack([np.interp(position, np.arange(len(old)), x) for x in states.T], axis=1)

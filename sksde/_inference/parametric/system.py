@@ -1,0 +1,103 @@
+"""The user's equation in standard units, with derivatives by finite differences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._numerics.arrays import Array
+from ..units import Units
+from .equation import Points, UserFunction
+
+_STEP = 1e-4  # large enough for differences of differences
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Where theta starts and may go. It stays in the user's units throughout."""
+
+    start: Array
+    lower: Array
+    upper: Array
+    names: tuple[str, ...] | None = None
+
+    def clip(self, theta: Array) -> Array:
+        return theta.clip(self.lower, self.upper)
+
+    @property
+    def size(self) -> Array:
+        """A typical magnitude of each."""
+        return np.where(self.start == 0, np.minimum(1, self.upper - self.lower), np.abs(self.start))
+
+    def differentiate(self, function: Callable[[Array], Array], theta: Array) -> Array:
+        """Derivatives, (parameters, ...), of a function that takes a batch of thetas."""
+        steps = np.diag(_STEP * np.maximum(np.abs(theta), 1e-3 * self.size))
+        above, below = self.clip(theta + steps), self.clip(theta - steps)
+        return _quotients(function(np.vstack([above, below])), np.diag(above - below))
+
+
+@dataclass(frozen=True)
+class System:
+    """``theta`` is (batches, parameters) and ``x`` is (batches, n, states), or either is single.
+
+    Results always lead with the batch axis.
+    """
+
+    equation: UserFunction
+    diffusion_function: UserFunction | None
+    parameters: Parameters
+    units: Units
+
+    @property
+    def uses_time(self) -> bool:
+        return any(f.uses_time for f in (self.equation, self.diffusion_function) if f is not None)
+
+    def drift(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
+        return self.equation(theta, self._points(x, t, u)) / (self.units.scale * self.units.rate)
+
+    def diffusion_root(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
+        """The user's ``G``, (batches, n, states, noises): zero where it is not defined."""
+        assert self.diffusion_function is not None
+        root = self.diffusion_function(theta, self._points(x, t, u))
+        root = np.where(np.isfinite(root), root, 0)
+        if root.ndim < 4:
+            root = root.reshape(*root.shape[:2], -1, 1) * np.eye(x.shape[-1])
+        return root / (self.units.scale[:, None] * np.sqrt(self.units.rate))
+
+    def diffusion(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
+        root = self.diffusion_root(theta, x, t, u)
+        return np.einsum("pnik,pnjk->pnij", root, root)
+
+    def sensitivity(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
+        """``df/dtheta``, (parameters, n, states), for one theta and one batch."""
+        return self.parameters.differentiate(lambda each: self.drift(each, x, t, u), theta)
+
+    def linearise(self, theta: Array, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
+        """``f`` and ``df_i/dx_j``, for one theta and one batch."""
+        # Steps are short near zero, where domains tend to end.
+        steps = _STEP * np.abs(x + self.units.mean / self.units.scale).clip(1e-3, 1)
+        shifts = np.eye(x.shape[1])[:, None] * steps
+        values = self.drift(theta, np.concatenate([x[None], x + shifts, x - shifts]), t, u)
+        return values[0], _quotients(values[1:], 2 * steps.T).transpose(1, 2, 0)
+
+    def slope_along(self, theta: Array, x: Array, t: Array, u: Array, weights: Array) -> Array:
+        """``sum(weights * df/dx)`` for each theta."""
+        return np.array([(self.linearise(each, x, t, u)[1] * weights).sum() for each in theta])
+
+    def _points(self, x: Array, t: Array, u: Array) -> Points:
+        units = self.units
+        return Points(
+            units.mean + x * units.scale,
+            units.time_origin + t / units.rate,
+            units.control_mean + u * units.control_scale,
+        )
+
+
+def _quotients(values: Array, widths: Array) -> Array:
+    """Central differences from values above, then below. Zero at the edge of the domain."""
+    with np.errstate(all="ignore"):
+        change = values[: len(widths)] - values[len(widths) :]
+        slopes = change / widths.reshape(widths.shape + (1,) * (change.ndim - widths.ndim))
+    return np.where(np.isfinite(slopes), slopes, 0)

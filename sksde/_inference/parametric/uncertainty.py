@@ -1,0 +1,127 @@
+"""The covariance of the estimates.
+
+In a short series the likelihood often peaks at a diffusion or a noise of zero, and its curvature
+there gives intervals that are far too narrow. So the curvature is taken at more plausible
+variances: theta is integrated out (restricted likelihood), and each standard deviation has a flat
+prior, whose mode in the logarithm is never at zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._numerics.arrays import Array
+from .dynamics import ParametricDynamics
+from .likelihood import Likelihood
+from .scoring import maximise, spectrum
+
+_FLAT = 1e-10  # relative curvature under which the data say nothing about a direction
+_PRIOR_CURVATURE = 0.25
+_PROBE = 0.05  # of a standard error
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    dynamics: ParametricDynamics  # with their spread
+    covariance: Array  # of theta; infinite for what the data do not determine
+
+
+def assess(top: Likelihood, progress: Callable[[str], None]) -> Uncertainty:
+    """Mean squared error of the estimates at ``top``, which need not be the maximum."""
+    n_theta = len(top.dynamics.theta)
+    start = _Restricted(top.dynamics, top.free_noise, top.smoothed, top.anchor, _basis(top))
+    centre = maximise(start.at(_off_zero(top)), 30, 0.01, lambda _: progress("error bars")).top
+    root, flat = _inverse_root(_observed_information(centre))
+    size = n_theta + len(top.dynamics.shape)
+    offset = np.where(np.arange(len(root)) < n_theta, centre.vector - top.vector, 0)
+    spread = np.c_[root, offset * ~flat][:size]
+    covariance = spread[:n_theta] @ spread[:n_theta].T
+    covariance[flat[:n_theta], flat[:n_theta]] = np.inf
+    return Uncertainty(replace(top.dynamics, spread=spread), covariance)
+
+
+@dataclass(frozen=True)
+class _Restricted(Likelihood):
+    """The likelihood with theta's volume and the prior on the variances added."""
+
+    directions: Array  # in which theta shifts the increments, held still
+
+    @cached_property
+    def _theta_root(self) -> tuple[Array, float]:
+        """A root of theta's covariance given the variances, and its log-determinant."""
+        effects = self.filter.whiten(self.directions)
+        levels, axes = np.linalg.eigh(effects.T @ effects)
+        levels = levels.clip(1e-12)
+        return axes / np.sqrt(levels), -np.log(levels).sum() / 2
+
+    @cached_property
+    def _prior(self) -> tuple[float, Array]:
+        value, gradient = self.dynamics.form.log_prior(self.dynamics.shape)
+        logs = np.log(self.dynamics.noise[self.free_noise])
+        gradient = np.r_[np.zeros(len(self.dynamics.theta)), gradient, np.full(len(logs), 0.5)]
+        return value + logs.sum() / 2, gradient
+
+    def _value(self) -> float:
+        return super()._value() + self._theta_root[1] + self._prior[0]
+
+    def _squared_pulls(self) -> tuple[Array, Array]:
+        of_steps, of_data = super()._squared_pulls()
+        _, steps, data = self.smoothed.respond(self.directions @ self._theta_root[0])
+        return of_steps + np.einsum("nip,njp->nij", steps, steps), of_data + (data**2).sum(-1)
+
+    def _gradient(self) -> Array:
+        return super()._gradient() + self._prior[1]
+
+    def _information(self) -> Array:
+        is_variance = np.arange(len(self.vector)) >= len(self.dynamics.theta)
+        return super()._information() + np.diag(_PRIOR_CURVATURE * is_variance)
+
+
+def _basis(top: Likelihood) -> Array:
+    """Shifts of the increments that span those of theta, each one standard error long."""
+    effects = top.filter.whiten(top.theta_shifts)
+    levels, axes, scale = spectrum(effects.T @ effects)
+    kept = levels > _FLAT
+    return top.theta_shifts @ (axes[:, kept] / np.sqrt(levels[kept]) / scale[:, None])
+
+
+def _off_zero(top: Likelihood) -> Array:
+    """The unknowns, with each variance raised to where the data begin to feel it."""
+    vector, n_theta = top.vector.copy(), len(top.dynamics.theta)
+    is_log = np.r_[top.dynamics.form.is_log, np.ones(len(top.free_noise), bool)]
+    feel = np.diag(top.information)[n_theta:].clip(1e-30)
+    vector[n_theta:] += is_log * np.clip(np.log(_PRIOR_CURVATURE / feel) / 2, 0, 12)
+    return np.clip(vector, *top.bounds)
+
+
+def _observed_information(point: Likelihood) -> Array:
+    """Differences of the gradient, or the point's own information where those are no use."""
+    levels, axes, scale = spectrum(point.information)
+    if levels.min() < _FLAT:
+        return point.information
+    below, above = (bound - point.vector for bound in point.bounds)
+    steps = (_PROBE / scale * np.where(above < -below, -1, 1)).clip(below, above)
+    base = point.at(point.vector).gradient
+    changes = [base - point.at(point.vector + step).gradient for step in np.diag(steps)]
+    observed = np.array(changes) / steps[:, None]
+    observed = (observed + observed.T) / 2
+    root = axes / np.sqrt(levels) / scale[:, None]
+    ratios, turn = np.linalg.eigh(root.T @ observed @ root)
+    back = np.linalg.inv(root @ turn)
+    return back.T * ratios.clip(0.25, 4) @ back
+
+
+def _inverse_root(information: Array) -> tuple[Array, Array]:
+    """A root of the covariance, and which unknowns take part in a flat direction.
+
+    Flat directions get no spread, since they change no forecast.
+    """
+    levels, axes, scale = spectrum(information)
+    kept = levels > _FLAT
+    # The symmetric root, because the signs of eigenvectors would make draws depend on units.
+    root = axes[:, kept] / np.sqrt(levels[kept]) @ axes[:, kept].T / scale[:, None]
+    return root, (axes[:, ~kept] ** 2).sum(1) > 1e-6
