@@ -65,14 +65,17 @@ class Batch:
             return np.stack(results)
         return results if self.many else results[0]
 
-    def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
-        """Draws of shape (n_samples, rows, states) as one `Forecast` for each sequence."""
-        times = [
+    def times(self) -> list[Any]:
+        """The sorted times of each sequence, as an index of the user's own labels."""
+        return [
             self.rows.sorted_stamps(i) if self.stamped[i] else pd.Index(own)
             for i, own in enumerate(self.data.split(self.data.times))
         ]
+
+    def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
+        """Draws of shape (n_samples, rows, states) as one `Forecast` for each sequence."""
         styles = [self.style(i) for i in range(len(self.data))]
-        return Future(self.data, times, styles, self.many).forecasts(paths, samples)
+        return Future(self.data, self.times(), styles, styles, self.many).forecasts(paths, samples)
 
 
 @dataclass(frozen=True)

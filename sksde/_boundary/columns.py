@@ -69,8 +69,8 @@ class Columns:
             )
         if len(table.labels) != n:
             raise ValueError(
-                f"{table.name} has {len(table.labels)} features, but the model is expecting "
-                f"{n} features as input."
+                f"{table.name} has {len(table.labels)} features, but sksde is expecting {n} "
+                "features as input. Reshape your data to one row per time and one column per state."
             )
         return list(range(n))
 

@@ -104,7 +104,7 @@ class Forecast:
         -------
         lower, upper : containers of shape (n_times, n_states)
         """
-        lower, upper = self.quantile(_tails(level))
+        lower, upper = self.quantile(tails(level))
         return lower, upper
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
@@ -121,7 +121,7 @@ class Forecast:
             Its columns are ``(state, statistic)``, with the statistics ``"mean"``, ``"std"``,
             ``"lower"`` and ``"upper"``. For a Series or 1-D array they are the statistics alone.
         """
-        lower, upper = np.quantile(self.samples, _tails(level), axis=0)
+        lower, upper = np.quantile(self.samples, tails(level), axis=0)
         table = np.stack([self.samples.mean(0), self.samples.std(0), lower, upper], axis=-1)
         columns: pd.Index = pd.Index(["mean", "std", "lower", "upper"])
         if not self.container.flat:
@@ -148,7 +148,8 @@ class Forecast:
         return self.container.build(values, self.columns, self.times)
 
 
-def _tails(level: float) -> list[float]:
+def tails(level: float) -> list[float]:
+    """The quantiles that bound a central interval."""
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.9, got {level!r}.")
     return [(1 - level) / 2, (1 + level) / 2]

@@ -153,10 +153,13 @@ def _monthly(earlier: Array, later: Array) -> Months | None:
 
 
 def _skips_weekends(earlier: Array, later: Array) -> bool:
+    """Whether no row is on a weekend, and holes as common as those on weekdays cannot be why."""
     days = np.stack([earlier, later]).astype("M8[D]")
+    if not np.is_busday(days).all():
+        return False
     steps = np.busday_count(days[0], days[1])
-    over_weekend = (steps == 1) & (days[1] - days[0] > _DAY)
-    return bool(np.is_busday(days).all() and over_weekend.any() and np.median(steps) <= 2)
+    weekend_days = (days[1] - days[0]).astype(int).sum() - steps.sum()
+    return bool((1 - 1 / steps.mean()) ** weekend_days < 0.05 and np.median(steps) <= _SPARSEST)
 
 
 def _day_of_month(days: Any) -> Array:

@@ -62,7 +62,7 @@ def instants(stamps: pd.Index) -> Array:
         stamps = stamps.to_timestamp()
     elif isinstance(stamps, pd.DatetimeIndex) and stamps.tz is not None:
         stamps = stamps.tz_convert(None)
-    values = stamps.to_numpy()
+    values: Array = stamps.to_numpy()
     if values.dtype.kind == "m":
         return EPOCH + values
     return values if values.dtype.kind == "M" else values.astype(float, copy=False)

@@ -186,7 +186,7 @@ def _array(source: Any, name: str) -> Array:
     if issparse(source):
         raise TypeError(f"{name} is sparse, which is not supported. Use toarray().")
     if isinstance(source, np.ma.MaskedArray):
-        source = source.astype(float).filled(np.nan)
+        source = np.ma.filled(source.astype(float), np.nan)
     array = np.asarray(source)
     if array.ndim not in (1, 2):
         got = f"shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
