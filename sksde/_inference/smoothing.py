@@ -21,6 +21,7 @@ from .._numerics.arrays import Array
 from .._numerics.blocks import apply, multiply, outer, transpose
 from .._numerics.chain import Chain
 from .._numerics.dynamics import Dynamics
+from .curvature import Curvature, Uncertainty
 from .grid import Grid
 
 _LONGEST_MOVE = 1.0  # in standard deviations: the linearisation is not trusted further
@@ -37,7 +38,12 @@ class Smoothed:
     """
 
     def __init__(
-        self, dynamics: Dynamics, grid: Grid, around: Array, anchor: Array | None = None
+        self,
+        dynamics: Dynamics,
+        grid: Grid,
+        around: Array,
+        anchor: Array | None = None,
+        curvature: Curvature | None = None,
     ) -> None:
         self.grid, self.around, self.noise = grid, around, dynamics.noise
         n, size = around.shape
@@ -46,6 +52,9 @@ class Smoothed:
         self.jacobian = jacobian = blocks.arrange(jacobian)
         starts, ends, half = slice(n - 1), grid.ends, grid.steps[:, None, None] / 2
         square, bend = multiply(jacobian, jacobian), apply(jacobian, self.drift)
+        if curvature is not None:
+            self.drift = self.drift + curvature.offset
+            square += curvature.turning
         self.a = half * (half / 3 * square[starts] + jacobian[starts])
         self.b = blocks.arrange(half * (half / 3 * square[ends] - jacobian[ends]))
         blocks.diagonal(self.a)[:] += 1
@@ -79,6 +88,8 @@ class Smoothed:
         self.chain = Chain(own, -multiply(transpose(self.b), weighted_a))
 
         force = self.weight * self.miss + self.start_weight * self.start_miss
+        if curvature is not None:
+            force += curvature.tilt
         tension = apply(self.step_precision, self.residual)
         force[:-1] += apply(transpose(self.a), tension)
         force[1:] -= apply(transpose(self.b), tension)
@@ -124,6 +135,10 @@ class Smoothed:
         )
         return -float(cost) / 2
 
+    @property
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty(self.covariance, self.drift_score[1])
+
     @cached_property
     def inverse_b(self) -> Array:
         return blocks.invert(self.b)
@@ -153,21 +168,36 @@ class Smoothed:
         return variance[:, : self.n_observed]
 
     @cached_property
-    def drift_gradient(self) -> tuple[Array, Array]:
-        """Gradient of the log-likelihood in the drift and in its Jacobian, at the grid's points.
+    def _link_gradients(self) -> tuple[Array, Array]:
+        """Gradient of the log-likelihood in each link's ``A``, and in its ``-B``."""
+        pull, (with_start, with_end) = self.step_pull, self._pull_covariances
+        in_a = with_start + outer(pull, self.move[:-1])
+        return in_a, with_end + outer(pull, self.move[1:]) - transpose(self.inverse_b)
+
+    @cached_property
+    def drift_score(self) -> tuple[Array, Array]:
+        """Slopes of the log-likelihood in the drift and in its Jacobian, at the grid's points.
 
         The second comes from the log-determinants. Without it a fit is a joint MAP, and biased.
+        Both hold the end correction fixed, which leaves them with mean zero at the true drift.
         """
-        pull, (with_start, with_end) = self.step_pull, self._pull_covariances
-        at_starts = with_start + outer(pull, self.move[:-1])
-        at_ends = with_end + outer(pull, self.move[1:]) - transpose(self.inverse_b)
-        grid, back = self.grid, transpose(self.jacobian)
-        sixth = grid.steps[:, None] / 6
-        in_bend = grid.scatter(sixth * pull, -sixth * pull)
-        in_square = grid.scatter(sixth[..., None] * at_starts, -sixth[..., None] * at_ends)
-        in_jacobian = grid.scatter(at_starts, at_ends) + outer(in_bend, self.drift)
+        pull = self.step_pull
+        return self.grid.scatter(pull, pull), self.grid.scatter(*self._link_gradients)
+
+    @cached_property
+    def drift_gradient(self) -> tuple[Array, Array]:
+        """`drift_score` with the end correction's share: the linearised model's exact gradient.
+
+        It suits a line search. But ``B`` leaves out the drift's second derivatives, and a model
+        that is free to bend anywhere would exploit that.
+        """
+        grid, back, (in_a, in_b) = self.grid, transpose(self.jacobian), self._link_gradients
+        (in_drift, in_jacobian), sixth = self.drift_score, grid.steps[:, None] / 6
+        in_bend = grid.scatter(sixth * self.step_pull, -sixth * self.step_pull)
+        in_square = grid.scatter(sixth[..., None] * in_a, -sixth[..., None] * in_b)
+        in_jacobian = in_jacobian + outer(in_bend, self.drift)
         in_jacobian += multiply(in_square, back) + multiply(back, in_square)
-        return grid.scatter(pull, pull) + apply(back, in_bend), in_jacobian
+        return in_drift + apply(back, in_bend), in_jacobian
 
     def respond(self, shifts: Array) -> tuple[Array, Array, Array]:
         """How `mean`, `step_pull` and `data_pull` change when the increments are shifted.
@@ -190,13 +220,14 @@ def smooth(
     states: Array | None = None,
     anchor: Array | None = None,
     *,
+    curvature: Curvature | None = None,
     max_iter: int = 30,
     tol: float = 0.01,
 ) -> Smoothed:
     """Linearise again and again, from ``states``, until no state moves by more than ``tol``."""
     if states is None:
         states = grid.guess(dynamics.start_prior[0])
-    smoothed = Smoothed(dynamics, grid, states, anchor)
+    smoothed = Smoothed(dynamics, grid, states, anchor, curvature)
     rate, before = np.ones((len(grid), 1)), np.zeros_like(states)
     for _ in range(max_iter - 1):
         if np.abs(smoothed.move).max() < tol:
@@ -207,5 +238,6 @@ def smooth(
         stretch = np.cumsum(grid.first) - 1
         turned = np.bincount(stretch, (move * before + before**2 / 2).sum(1)) < 0
         rate[turned[stretch]] /= 2
-        smoothed, before = Smoothed(dynamics, grid, smoothed.around + rate * move, anchor), move
+        states, before = smoothed.around + rate * move, move
+        smoothed = Smoothed(dynamics, grid, states, anchor, curvature)
     return smoothed

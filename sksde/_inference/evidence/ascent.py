@@ -17,7 +17,7 @@ from ..gp_dynamics import GPDynamics
 from . import variances
 from .bases import initial_log_scale
 from .lengthscales import BasisSearch
-from .likelihood import Local, Track
+from .likelihood import Local, Track, bends
 from .log_scale import ScaleScore, centred, shortened
 from .regression import Quadratic, Regression, regress, retune, tune, with_best_signals
 from .settings import Settings
@@ -26,6 +26,7 @@ from .variances import Residuals, VarianceScore
 _POOL = 1000  # states among which inducing points are picked
 _PROBES = 12  # columns that stand for the drift's posterior covariance
 _DECISIVE = 3.0  # gain in log evidence that switches a richer diffusion on
+_SHARPNESS = 2.5  # the shortest lengthscale, in standard deviations of the states' blur
 _FALL = 1.0  # loss in log evidence that undoes a step
 _HELD = 40_000_000  # numbers that the linearisations kept between passes may take
 
@@ -52,6 +53,10 @@ class Assessment:
                 self.held.append(local)
         assert quadratic is not None
         self.quadratic = quadratic
+        self.finest = np.full(
+            dynamics.inputs.season_columns.stop, np.median(local.grid.steps) + 1e-3
+        )
+        self.finest[:n_states] = _SHARPNESS * np.sqrt(local.blur.mean(0))
 
     def locals(self) -> Iterator[Local]:
         return iter(self.held) if self.held else (Local(self.dynamics, t) for t in self.tracks)
@@ -172,7 +177,7 @@ class Ascent:
         survey: bool,
     ) -> Regression:
         """The regression under better prior variances and scales."""
-        search = BasisSearch(expand, pool, self._radii[name])
+        search = BasisSearch(expand, pool, self.here.finest, self._radii[name])
         if survey:
             n_variables = self.accepted.dynamics.inputs.time_column
             tuned = retune(with_best_signals(regression))
@@ -239,7 +244,8 @@ class Ascent:
             scores.append(VarianceScore.of(residuals, dynamics.q, structure))
             states = local.smoothed.mean + (states - local.smoothed.mean).clip(-1, 1)
             filtered = local.filter.mean if with_scales else None
-            tracks.append(Track(grid, states, filtered))
+            known = local.smoothed.uncertainty if bends(dynamics) else None
+            tracks.append(Track(grid, states, filtered, known))
             if filtered is not None:
                 inputs = dynamics.inputs(filtered[:-1], grid.times[:-1], grid.controls[:-1])
                 n_channels = 1 if structure == "scalar" else len(dynamics.q)
@@ -262,7 +268,7 @@ class Ascent:
             regression = tune(present.quadratic, old.basis, old.variances)
             regression = tune(present.quadratic, old.basis, regression.process.variances)
             if regression.evidence < -1 and dynamics.inputs.timed:
-                search = BasisSearch(expand, pool)
+                search = BasisSearch(expand, pool, self.here.finest)
                 regression = search.survey(regression, dynamics.inputs.time_column)
             if regression.evidence < 0 and self.settings.diffusion_lengthscale is None:
                 return

@@ -96,11 +96,15 @@ def _sample(grid: Grid, size: int) -> Grid:
 def _choose_order(
     grid: Grid, settings: Settings, progress: Callable[[str], None]
 ) -> tuple[Ascent, bool]:
-    first, converged = _settle(grid, settings, settings.order or 1, progress, screen=True)
+    first = _warm_up(grid, settings, settings.order or 1, progress)
+    converged = _settle(first, screen=True)
     if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(first):
         return first, converged
     cleaned = first.accepted.tracks[0].grid
-    second, second_converged = _settle(cleaned, settings, 2, progress, screen=False)
+    second = _warm_up(cleaned, settings, 2, progress)
+    second_converged = False
+    if second.evidence + 5 * second.proposal.gain + 10 > first.evidence:
+        second_converged = _settle(second, screen=False)
     second.n_iter = first.n_iter = first.n_iter + second.n_iter
     if second.evidence < first.evidence + 2:
         return first, converged
@@ -120,13 +124,13 @@ def _may_hide_velocity(ascent: Ascent) -> bool:
     persistent = (np.array(scores) ** 2).sum(0).max() > 9 + 2 * np.log(n_observed)
     missed, explained = (local.smoothed.step_error**2).sum(0), (local.pushes**2).sum(0)
     unexplained = (missed / (missed + explained).clip(1e-300)).mean()
-    return bool(persistent and n_observed <= 6 and unexplained > (0.1 if n_observed < 3 else 0.5))
+    return bool(
+        persistent and n_observed <= 6 and unexplained > (0.02 if n_observed == 1 else 0.35)
+    )
 
 
-def _settle(
-    grid: Grid, settings: Settings, order: int, progress: Callable[[str], None], *, screen: bool
-) -> tuple[Ascent, bool]:
-    """Fit one order: roughly under a plain prior, then with every choice open."""
+def _warm_up(grid: Grid, settings: Settings, order: int, progress: Callable[[str], None]) -> Ascent:
+    """A rough fit under a plain prior."""
     start = _start(grid, settings, order)
     n_observed, weights = grid.values.shape[1], start.dynamics.force.weights
     work = len(grid) * n_observed * (len(weights) * max(weights.shape[1], 100)) ** 2
@@ -135,10 +139,16 @@ def _settle(
     if not ascent.assess():
         raise np.linalg.LinAlgError("The states cannot be smoothed: the data are degenerate.")
     ascent.climb(min(5, settings.max_iter), 10.0, tuning=False)
-    for attempt in range(3):
+    return ascent
+
+
+def _settle(ascent: Ascent, *, screen: bool) -> bool:
+    """Climb with every choice open, and again if that changed much. True if it converged."""
+    settings, surveyed, converged = ascent.settings, -np.inf, False
+    for _ in range(3):
         if screen and without_outliers(ascent.here.held[0].smoothed):
             ascent.assess(screen=True)
-        elif attempt and ascent.evidence < surveyed + 15:
+        elif ascent.evidence < surveyed + 15:
             break
         surveyed = ascent.evidence
         converged = ascent.climb(
@@ -161,7 +171,9 @@ def _start(grid: Grid, settings: Settings, order: int) -> Proposal:
     joined = np.diff(np.cumsum(grid.first)[rows]) == 0
     increments, gaps = np.diff(states[rows, :n_observed], axis=0), np.diff(grid.times[rows])
     squares = (increments[joined] ** 2).mean(0).clip(1e-6)
-    q, noise = squares / gaps[joined].mean() / 2, squares / 4
+    # In the data's own time no diffusion is much over 1, so any more of the increments is noise.
+    q = np.minimum(squares / gaps[joined].mean() / 2, 0.5)
+    noise = (squares - q * gaps[joined].mean()) / 2
     if order == 2:
         rates = (
             np.diff(states[:, :n_observed], axis=0)

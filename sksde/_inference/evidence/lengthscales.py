@@ -27,10 +27,15 @@ _HOPELESS = 0.25  # unresolved share past which a shorter scale cannot be judged
 
 @dataclass
 class BasisSearch:
-    """``expand`` gives the log-likelihood in any basis; ``pool`` holds inputs (columns, n)."""
+    """``expand`` gives the log-likelihood in any basis; ``pool`` holds inputs (columns, n).
+
+    No scale goes under ``finest``, one per column: the Laplace approximation needs a function that
+    is nearly linear over the blur of its inputs.
+    """
 
     expand: Callable[[Basis], Quadratic]
     pool: Array
+    finest: Array
     radius: float = 0.8  # the longest step in a log scale
 
     def step(self, regression: Regression) -> Regression:
@@ -54,7 +59,7 @@ class BasisSearch:
             np.ones((len(regression.process.weights), len(basis.kernels))),
         )
         for i, (term, part) in enumerate(zip(basis.kernels, basis.parts, strict=False)):
-            step, log_growth, gain = _scoring_step(regression, term, part, self.radius)
+            step, log_growth, gain = _scoring_step(regression, term, part, self._room(term))
             tolerance = _tolerance(regression, part) / more_data
             coarse = tolerance < term.tolerance / 4 and term.size < term.recipe.limit
             wasteful = tolerance > term.tolerance * 30 and not term.recipe.fill
@@ -71,6 +76,10 @@ class BasisSearch:
             for ladder in distant_scales(regression.process.basis.kernels[i], n_variables):
                 for log_scales in ladder:
                     basis = regression.process.basis
+                    floor = basis.kernels[i].log_scales + self._room(basis.kernels[i], np.inf)[0]
+                    if (log_scales < floor - 0.7).any():
+                        break
+                    log_scales = np.maximum(log_scales, floor)
                     term = basis.kernels[i].recipe.resolve(log_scales, self.pool, 0.1)
                     if term.unresolved > _HOPELESS:
                         break
@@ -80,6 +89,14 @@ class BasisSearch:
                     if term.size > term.recipe.limit / 2:
                         break
         return regression
+
+    def _room(self, term: KernelTerm, radius: float | None = None) -> tuple[Array, float]:
+        """The least and the greatest step in each of the term's log scales."""
+        recipe, radius = term.recipe, radius or self.radius
+        floor = np.full(len(term.log_scales), -np.inf)
+        columns = np.resize(recipe.columns, len(recipe.groups))  # waves run along the first ones
+        np.maximum.at(floor, recipe.groups, np.log(self.finest[columns]))
+        return np.clip(floor - term.log_scales, -radius, radius) * recipe.free, radius
 
     def _in_basis(self, regression: Regression, basis: Basis, growth: Array | float) -> Regression:
         variances = carried_variances(regression, basis, growth)
@@ -103,7 +120,7 @@ def _tolerance(regression: Regression, part: slice) -> float:
 
 
 def _scoring_step(
-    regression: Regression, term: KernelTerm, part: slice, radius: float
+    regression: Regression, term: KernelTerm, part: slice, room: tuple[Array, float]
 ) -> tuple[Array, Array, float]:
     """Fisher's step in the log scales, the log variances' response to it, and the gain promised."""
     free, step = term.recipe.free, np.zeros(len(term.log_scales))
@@ -122,6 +139,7 @@ def _scoring_step(
         fisher += flat @ products.swapaxes(1, 2).reshape(flat.shape).T / 2
         fisher += np.outer(with_signal, responses[-1])
     newton = np.linalg.solve(fisher, gradient)
-    newton *= min(1, radius / max(np.abs(newton).max(), 1e-12))
+    newton *= min(1, room[1] / max(np.abs(newton).max(), 1e-12))
+    newton = np.maximum(newton, room[0][free])
     step[free] = newton
     return step, np.array(responses) @ newton, float(newton @ (gradient - fisher @ newton / 2))

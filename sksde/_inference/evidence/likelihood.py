@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
-from ..._numerics.basis import Basis
+from ..._numerics.basis import Basis, PotentialBasis
+from ..curvature import Curvature, Uncertainty
 from ..filtering import Filter, Whitener
 from ..gp_dynamics import GPDynamics
 from ..grid import Grid
@@ -19,6 +20,8 @@ from .regression import Quadratic
 
 _SETTLED = 0.15  # a move of the states this small leaves the linearisation good
 _SCREENINGS = 4
+_MAX_BENT = 4  # states, past which second derivatives cost more than the rest of a step
+_SLOPE_POINTS = 400
 
 
 @dataclass(frozen=True)
@@ -28,21 +31,35 @@ class Track:
     grid: Grid
     states: Array
     anchor: Array | None = None
+    uncertainty: Uncertainty | None = None
+
+
+def bends(dynamics: GPDynamics) -> bool:
+    """Whether the drift's second derivatives are worth their cost."""
+    return dynamics.inputs.n_states <= _MAX_BENT
 
 
 class Local:
     """The dynamics linearised along one track."""
 
     def __init__(self, dynamics: GPDynamics, track: Track, *, screen: bool = False) -> None:
-        self.dynamics, grid = dynamics, track.grid
-        smoothed = smooth(dynamics, grid, track.states, track.anchor, max_iter=6, tol=_SETTLED)
-        for _ in range(_SCREENINGS * screen):
-            if not (cleaned := without_outliers(smoothed)):
-                break
-            grid = cleaned
-            smoothed = smooth(dynamics, grid, smoothed.mean, track.anchor, max_iter=6, tol=_SETTLED)
-        self.smoothed, self.grid = smoothed, grid
-        self.track = replace(track, grid=grid, states=smoothed.around)
+        grid, bent = track.grid, bends(dynamics)
+        settle = partial(smooth, dynamics, max_iter=6, tol=_SETTLED)
+        fresh = track.uncertainty is None and dynamics.force.weights.any()
+        if screen or (fresh and bent):
+            first = settle(grid, track.states, track.anchor)
+            for _ in range(_SCREENINGS * screen):
+                if not (cleaned := without_outliers(first)):
+                    break
+                grid, first = cleaned, settle(cleaned, first.mean, track.anchor)
+            anchor = None if dynamics.log_scale is None else Filter(first).mean
+            track = Track(grid, first.mean, anchor, first.uncertainty if bent else None)
+        curvature = None
+        if bent and track.uncertainty:
+            curvature = Curvature.of(dynamics, grid, track.states, track.uncertainty)
+        self.smoothed = smoothed = settle(grid, track.states, track.anchor, curvature=curvature)
+        self.dynamics, self.grid = dynamics, grid
+        self.track = replace(track, states=smoothed.around)
         self.n_forced = len(dynamics.q)
         self._inputs = dynamics.inputs(*grid.points(smoothed.around))
         self._integrals: dict[int, tuple[Basis, Array]] = {}
@@ -66,7 +83,7 @@ class Local:
     def quadratic(self, basis: Basis, joint: bool) -> Quadratic:
         """For the weights of any basis: all outputs in one block, or each in its own."""
         features, d = basis.features(self._inputs), self.n_forced
-        in_drift, in_jacobian = self.smoothed.drift_gradient
+        in_drift, in_jacobian = self.smoothed.drift_score
         slopes = basis.gradient(self._inputs, features)
         tilt = (slopes @ np.ascontiguousarray(in_jacobian[:, -d:].transpose(2, 0, 1))).sum(0)
         gradient = basis.collect((features @ in_drift[:, -d:] + tilt).T)
@@ -85,7 +102,40 @@ class Local:
             ]
         information, present = map(np.array, zip(*parts, strict=True))
         gradient = gradient.reshape(present.shape)
+        if not isinstance(basis, PotentialBasis):
+            self._add_slope_information(basis, slopes, information, present)
         return Quadratic(information, present + gradient, gradient)
+
+    @cached_property
+    def blur(self) -> Array:
+        """Variance of the states within each link around the track, (links, states)."""
+        smoothed = self.smoothed
+        own, step = smoothed.covariance[:-1], smoothed.step_covariance
+        return blocks.diagonal(own) + blocks.diagonal(step) * self.grid.linked[:, None] / 4
+
+    def _add_slope_information(
+        self, basis: Basis, slopes: Array, information: Array, present: Array
+    ) -> None:
+        """Add the curvature of the log-determinants, which come in through the drift's slopes.
+
+        It is about what the slopes would be measured to if the states varied by their blur. Left
+        out, rough features seem to gain evidence from what is only noise in that gradient.
+        """
+        d, n_links = self.n_forced, len(self.grid) - 1
+        some = slice(0, n_links, n_links // _SLOPE_POINTS + 1)
+        precision = blocks.diagonal(self.smoothed.step_pull_covariance)[:, -d:].clip(0)
+        precision = precision * self.grid.steps[:, None] ** 2
+        totals = precision.sum(0)
+        shares = precision[some] @ (1 / precision[some].sum(0).clip(1e-300)) / d
+        root = np.sqrt(self.blur[some].T.clip(0) * shares)
+        flat = (slopes[..., some] * root[:, None]).swapaxes(0, 1).reshape(slopes.shape[1], -1)
+        now = self.smoothed.jacobian[some, -d:].transpose(1, 2, 0) * root
+        gram = basis.whitening @ (flat @ flat.T) @ basis.whitening.T
+        carried = totals[:, None] * basis.collect(now.reshape(d, -1) @ flat.T)
+        present += carried.reshape(present.shape)
+        per_block = d // len(information)
+        by_channel = information.reshape(-1, per_block, basis.size, per_block, basis.size)
+        np.einsum("bcicj->bcij", by_channel)[:] += totals.reshape(-1, per_block, 1, 1) * gram
 
     def shifts(self, basis: Basis, weights: Array) -> Array:
         """What (columns, channels, size) weights add to each link: (links, states, columns)."""
