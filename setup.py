@@ -36,6 +36,7 @@ setup(
         "scikit-learn>=1.6",
         "scipy>=1.11.3",
         "threadpoolctl>=3.5",
+        "tqdm>=4.66",
     ],
     extras_require={
         "plot": PLOT,

@@ -1,0 +1,145 @@
+"""An estimator that learns in a transformed space and answers in the original one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import MetaEstimatorMixin, clone
+
+from .._boundary.batch import Batch
+from .._boundary.schema import Schema
+from .._estimators.forecasting import ForecastingRegressor
+from .._estimators.query import Query
+from .._numerics.sequences import Sequences
+from ._model import TransformedModel, TransformedQuery
+from ._transformer import SequenceTransformer
+
+
+def _regressors(name: str) -> Any:
+    return property(lambda self: getattr(self.regressor, name), doc=":meta private:")
+
+
+class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
+    """Learn the dynamics of transformed states, such as principal components or logarithms.
+
+    Every method takes and gives the original states. Paths are inverted one by one, so means and
+    intervals are right under a nonlinear transform too. What the transform discards is added to
+    the observation noise, and :meth:`score` is measured on the original states, so a search over
+    ``transformer__n_components`` is fair.
+
+    Parameters
+    ----------
+    regressor : estimator
+        One of sksde's. Its ``time``, ``controls`` and other parameters describe the original
+        data. Times and controls are not transformed.
+    transformer : transformer
+        Any scikit-learn transformer with an ``inverse_transform``.
+
+    Attributes
+    ----------
+    regressor_ : estimator
+        Fitted to the transformed states. Ask it for their ``drift`` and ``diffusion``.
+    transformer_ : SequenceTransformer
+        Takes sequences to what ``regressor_`` reads. Its own ``transformer_`` is the fitted clone
+        of ``transformer``.
+    noise_ : ndarray of shape (n_states,)
+        Standard deviation of the observation noise at the median state, the reconstruction error
+        included.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.preprocessing import FunctionTransformer
+    >>> from sksde import GPSDERegressor
+    >>> from sksde.compose import TransformedStateRegressor
+    >>> from sksde.datasets import load_hare_lynx
+    >>> logarithm = FunctionTransformer(np.log, np.exp)
+    >>> model = TransformedStateRegressor(GPSDERegressor(random_state=0), logarithm)
+    >>> pelts = model.fit(load_hare_lynx()).forecast(10)
+    >>> pelts.columns, bool(pelts.samples.min() > 0)
+    (['hare', 'lynx'], True)
+    """
+
+    time, dt, time_unit = _regressors("time"), _regressors("dt"), _regressors("time_unit")
+    controls, n_context = _regressors("controls"), _regressors("n_context")
+    n_paths, random_state = _regressors("n_paths"), _regressors("random_state")
+    verbose = 0  # the regressor shows its own progress
+    _max_states = 10_000
+
+    def __init__(self, regressor: Any, transformer: Any) -> None:
+        self.regressor = regressor
+        self.transformer = transformer
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.regressor, ForecastingRegressor):
+            raise TypeError(f"regressor must be one of sksde's estimators, got {self.regressor!r}.")
+        if not hasattr(self.transformer, "inverse_transform"):
+            raise TypeError(f"transformer must have inverse_transform, got {self.transformer!r}.")
+        super()._check_parameters()
+
+    def _fit(self, X: Any, y: Any) -> None:
+        self._check_parameters()
+        # Faults in the data are named here, by the user's own columns, before they are mixed.
+        Schema.learn(
+            X, y, time=self.time, dt=self.dt, time_unit=self.time_unit, controls=self.controls
+        )
+        regressor = clone(self.regressor)
+        if y is None:
+            transformer = SequenceTransformer(
+                self.transformer, time=self.time, controls=self.controls
+            )
+            transformed = transformer.fit_transform(X)
+            self.regressor_ = _point_at(regressor, transformer).fit(transformed)
+        else:
+            transformer = SequenceTransformer(self.transformer)
+            self.regressor_ = regressor.fit(X, transformer.fit_transform(y))
+        self.transformer_ = transformer
+        super()._fit(X, y)
+
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Any:
+        return TransformedModel(self.regressor_._model, self.transformer_._map, data)
+
+    def _depends_on_time(self) -> bool:
+        return self.regressor_._depends_on_time()
+
+    def _is_periodic(self) -> bool:
+        return self.regressor_._is_periodic()
+
+    def _query(self, X: Any) -> tuple[Batch, Query]:
+        batch, query = super()._query(X)
+        return batch, TransformedQuery(**vars(query))
+
+    def residuals(self, X: Any, y: Any = None) -> Any:
+        """Standardised one-step errors of the transformed states, where the noise is Gaussian.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        residuals : like the transformed ``X``, or ``y``
+        """
+        regressor, X, y = self._inner(X, y)
+        return regressor.residuals(X, y)
+
+    def _inner(self, X: Any, y: Any) -> tuple[Any, Any, Any]:
+        """The fitted regressor, and the data as it reads them."""
+        self._read_states(X, y)
+        if y is None:
+            return self.regressor_, self.transformer_.transform(X), None
+        return self.regressor_, X, self.transformer_.transform(y)
+
+
+def _point_at(regressor: Any, transformer: SequenceTransformer) -> Any:
+    """Tell ``regressor`` where the time and the controls are among the transformed columns."""
+    columns = transformer._new_columns
+    if columns.time is not None:
+        regressor.set_params(time=columns.labels[columns.time])
+    if columns.controls:
+        regressor.set_params(controls=columns.labels_of(columns.controls))
+    return regressor

@@ -1,0 +1,191 @@
+"""Any transformer, over the states of any number of sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._boundary.columns import Columns
+from .._boundary.tables import Container, Table, is_collection, tables_of
+from .._numerics.arrays import Array
+from ._state_map import StateMap
+
+
+class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Apply a scikit-learn transformer to the states of sequences, row by row.
+
+    One clone of the transformer is fitted to the rows of all sequences. Results come in the
+    containers that went in, with the same index, times, controls and empty rows.
+
+    A pipeline with this step forecasts and scores in the transformed space. To get both in the
+    original one, use :class:`TransformedStateRegressor`.
+
+    Parameters
+    ----------
+    transformer : transformer
+        Such as ``PCA(3)``, ``StandardScaler()`` or a pipeline of them.
+    time : label or int, default=None
+        The column that holds the times, if the index does not. It is passed through.
+    controls : list of labels or ints, default=None
+        Columns that are inputs, not states. They are passed through.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted clone.
+    n_features_in_ : int
+        The number of columns, times and controls included.
+
+    Notes
+    -----
+    If the number of states is unchanged, every column keeps its place. Otherwise the time comes
+    first, then the controls, then the new states.
+
+    A transformer that refuses NaN, such as PCA, still gets the most from a row with some gaps:
+    they are filled by reconstruction from the rest of that row. The whole row becomes a gap if it
+    has fewer values than there are new states, or if the transformer has no inverse.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> from sksde.compose import SequenceTransformer
+    >>> from sksde.datasets import Lorenz
+    >>> trials = Lorenz().sample(3, 50, irregular=True, random_state=0)
+    >>> reduced = SequenceTransformer(PCA(2)).fit_transform(trials)
+    >>> list(reduced[0].columns), reduced[0].index.equals(trials[0].index)
+    (['pca0', 'pca1'], True)
+    """
+
+    def __init__(self, transformer: Any, *, time: Any = None, controls: Any = None) -> None:
+        self.transformer = transformer
+        self.time = time
+        self.controls = controls
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the transformer to the states of all rows.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In any form that the estimators take.
+        y : ignored
+            Not used.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        tables = tables_of(X)
+        columns = Columns.of(tables[0], self.time, self.controls)
+        values, labels = _states(tables, columns), columns.labels_of(columns.states)
+        if (empty := np.isnan(values).all(0)).any():
+            raise ValueError(f"Column {labels[empty.argmax()]!r} has no values. Drop it.")
+        state_map = StateMap(self.transformer, values, labels)
+        self._columns, self._new_columns = columns, _arrangement(columns, state_map.new_labels)
+        self._map, self.transformer_ = state_map, state_map.transformer
+        self.n_features_in_ = len(columns.labels)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Transform the states of each sequence.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            With the columns given to :meth:`fit`.
+
+        Returns
+        -------
+        transformed : like ``X``
+        """
+        check_is_fitted(self)
+        return _convert(X, self._columns, self._new_columns, self._map.forward)
+
+    @available_if(lambda self: hasattr(self.transformer, "inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Take each sequence back to the original states.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            With the columns that :meth:`transform` gives.
+
+        Returns
+        -------
+        original : like ``X``
+        """
+        check_is_fitted(self)
+        return _convert(X, self._new_columns, self._columns, self._map.backward)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        return tags
+
+
+def _passed(columns: Columns) -> list[int]:
+    """The positions of the time and the controls."""
+    return columns.controls if columns.time is None else [columns.time, *columns.controls]
+
+
+def _arrangement(old: Columns, names: list[Hashable]) -> Columns:
+    """The columns once the states are replaced by ``names``."""
+    passed, time, controls, states = _passed(old), old.time, old.controls, old.states
+    if len(names) != len(states):
+        time = None if time is None else 0
+        controls = list(range(len(passed) - len(controls), len(passed)))
+        states = list(range(len(passed), len(passed) + len(names)))
+    labels: list[Hashable] = list(range(len(passed) + len(names)))
+    new = Columns(labels, old.named, time, old.time_level, controls, states)
+    if old.named:
+        for place, label in zip(_passed(new) + states, old.labels_of(passed) + names, strict=True):
+            labels[place] = label
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"The transformed columns would have repeated names: {labels}.")
+    return new
+
+
+def _states(tables: list[Table], columns: Columns) -> Array:
+    """The states of all tables, end to end."""
+    pieces = []
+    for table in tables:
+        places = columns.locate(table)
+        pieces.append(table.numbers([places[j] for j in columns.states]))
+        if np.isinf(pieces[-1]).any():
+            raise ValueError(f"There is an infinite value in {table.name}. Use NaN for a gap.")
+    return np.concatenate(pieces)
+
+
+def _convert(X: Any, old: Columns, new: Columns, function: Callable[[Array], Array]) -> Any:
+    tables = tables_of(X)
+    pieces = np.split(function(_states(tables, old)), np.cumsum(list(map(len, tables)))[:-1])
+    if not is_collection(X):
+        return _rebuild(X, tables[0], pieces[0], old, new)
+    results = [_rebuild(*own, old, new) for own in zip(X, tables, pieces, strict=True)]
+    return np.stack(results) if getattr(X, "ndim", None) == 3 else results
+
+
+def _rebuild(source: Any, table: Table, values: Array, old: Columns, new: Columns) -> Any:
+    """A container like ``source``, with its time and controls, and ``values`` as its states."""
+    library, places = table.container.library, old.locate(table)
+    passed = [places[j] for j in _passed(old)]
+    container = Container(library, table.container.flat and len(new.labels) == 1)
+    states = container.build(values, new.labels_of(new.states), table.index)
+    if not passed:
+        return states
+    order = np.argsort(new.states + _passed(new)).tolist()
+    if library == "numpy":
+        return np.hstack([states, np.asarray(source)[:, passed]])[:, order]
+    if library == "pandas":
+        for place, j in zip(_passed(new), passed, strict=True):
+            states[new.labels[place]] = table.column(j).array
+        return states[new.labels]
+    kept = nw.from_native(source).lazy().collect()[:, passed]
+    return nw.concat([nw.from_native(states), kept], how="horizontal")[:, order].to_native()
