@@ -75,7 +75,7 @@ class Batch:
     def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
         """Draws of shape (n_samples, rows, states) as one `Forecast` for each sequence."""
         styles = [self.style(i) for i in range(len(self.data))]
-        return Future(self.data, self.times(), styles, styles, self.many).forecasts(paths, samples)
+        return Future(self.data, self.times(), styles, self.many).forecasts(paths, samples)
 
 
 @dataclass(frozen=True)
