@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from .._boundary.forecast import tails
 from .._numerics.arrays import Array
 from ._field import Field
-from ._style import BLUE, GREY, choose, panels, plain
+from ._style import BLUE, GREY, choose, legend_above, panels, plain
 
 _N_TICKS = 200
 
@@ -136,6 +136,6 @@ class DriftDiffusionDisplay:
             foot = panel.get_xaxis_transform()
             panel.plot(ticks, 0 * ticks, "|", color=GREY, alpha=0.4, transform=foot, label="data")
             panel.set(xlabel=plain(self.name), ylabel=label)
-        axes[0].legend(frameon=False)
+        legend_above(axes[0])
         self.axes_, self.figure_ = axes, axes[0].figure
         return self

@@ -49,7 +49,10 @@ class Field:
         low, high = np.nanmin(self.points[:, j]), np.nanmax(self.points[:, j])
         if not high > low:
             raise ValueError(f"{self.names[j]!r} does not vary in X, so there is nothing to draw.")
-        return np.linspace(low - 0.08 * (high - low), high + 0.08 * (high - low), n_grid)
+        margin = 0.08 * (high - low)
+        # An equation for positive states may be undefined below zero.
+        below = min(margin, low / 2) if low >= 0 else margin
+        return np.linspace(low - below, high + margin, n_grid)
 
     def at(self, coordinates: dict[int, Array]) -> tuple[Array, Array, Array, Array]:
         """The drift, its spread, the diffusion's diagonal and its spread, one column a coordinate.

@@ -14,7 +14,7 @@ from .._boundary.stamps import instants, is_row_numbers, kind_of
 from .._boundary.tables import Table
 from .._numerics.arrays import Array
 from ..metrics._pairing import columns_for, stamps_for
-from ._style import BLUE, GREY, choose, label_time, panels, plain, time_values
+from ._style import BLUE, GREY, choose, label_time, legend_above, panels, plain, time_values
 
 
 class ForecastDisplay:
@@ -114,9 +114,7 @@ class ForecastDisplay:
                 _observations(panel, self.observed.iloc[:, j].dropna(), times[0])
             panel.set_ylabel(plain(forecast.names[j]))
         label_time(axes[-1], forecast.times)
-        axes[0].legend(
-            loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, fontsize="small"
-        )
+        legend_above(axes[0])
         self.axes_, self.figure_ = axes, axes[0].figure
         return self
 

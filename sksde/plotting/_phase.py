@@ -11,7 +11,7 @@ import numpy as np
 
 from .._numerics.arrays import Array
 from ._field import Field
-from ._style import VERMILION, choose, panels, plain
+from ._style import VERMILION, choose, legend_above, panels, plain
 
 _MAX_POINTS = 2000
 _SHADINGS = {
@@ -139,9 +139,7 @@ class PhasePortraitDisplay:
         for panel, name in zip(axes, shadings, strict=True):
             self._shade(panel, getattr(self, name), *_SHADINGS[name])
             self._flow(panel)
-        axes[0].legend(
-            loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize="small"
-        )
+        legend_above(axes[0])
         if not varies and self.diffusion.any():
             note = f"constant noise of size {self.diffusion.mean():.3g}"
             axes[0].text(1, 1.035, note, ha="right", size="small", transform=axes[0].transAxes)
@@ -156,7 +154,7 @@ class PhasePortraitDisplay:
 
     def _flow(self, ax: Any) -> None:
         points = self.points[:: -(-len(self.points) // _MAX_POINTS)]
-        ax.plot(*points.T, ".", color=VERMILION, markersize=3, alpha=0.6, mew=0, label="data")
+        ax.plot(*points.T, ".", color=VERMILION, markersize=5, alpha=0.7, mew=0, label="data")
         u, v = self.drift.transpose(2, 0, 1)
         ax.streamplot(self.x, self.y, u, v, color="0.25", linewidth=0.7, arrowsize=0.8, density=0.9)
         if len(self.inducing_points):

@@ -101,7 +101,8 @@ class ResidualDisplay:
             raise ValueError("There are no residuals to draw: a state needs two observed rows.")
         course, normal, memory = axes = panels(ax, 1, 3, (3.8, 2.9))
         times, lines = time_values(self.times), []
-        lags = np.arange(1, min(max_lag, np.bincount(self.sequence).max() - 2) + 1)
+        lags = np.arange(1, min(max_lag, np.bincount(self.sequence).max() // 2) + 1)
+        fewest = np.full(len(lags), np.inf)
         for j, style in zip(chosen, series_styles(len(chosen)), strict=True):
             errors = self.residuals[:, j]
             seen = np.flatnonzero(~np.isnan(errors))
@@ -109,7 +110,9 @@ class ResidualDisplay:
             course.plot(times[seen[some]], errors[seen[some]], ls="", alpha=0.5, mew=0, **style)
             expected = ndtri((some + 0.5) / len(seen))
             lines += normal.plot(expected, np.sort(errors[seen])[some], ls="", mew=0, **style)
-            memory.plot(lags, _autocorrelation(errors, self.sequence, lags), lw=1, **style)
+            correlation, n_pairs = _autocorrelation(errors, self.sequence, lags)
+            memory.plot(lags, correlation, linewidth=1, **style)
+            fewest = np.minimum(fewest, np.maximum(n_pairs, 1))
 
         course.axhline(0, color=GREY, linewidth=1)
         course.set_ylabel("standardised error")
@@ -117,8 +120,8 @@ class ResidualDisplay:
         normal.axline((0, 0), slope=1, color=GREY, linewidth=1, linestyle="--")
         normal.set(xlabel="normal quantile", ylabel="standardised error")
         legend_of_states(normal, lines, [self.names[j] for j in chosen])
-        chance = 1.96 / np.sqrt(counts[chosen].min())
-        band = memory.axhspan(-chance, chance, color="0.9", zorder=0)
+        chance = 1.96 / np.sqrt(fewest)
+        band = memory.fill_between(lags, -chance, chance, color="0.9", zorder=0)
         memory.legend([band], ["95% by chance"], frameon=False)
         memory.set(xlabel="lag in rows", ylabel="autocorrelation")
         memory.margins(y=0.25)
@@ -127,11 +130,11 @@ class ResidualDisplay:
         return self
 
 
-def _autocorrelation(errors: Array, sequence: Array, lags: Array) -> Array:
-    """From the pairs that lie in one sequence and are both observed."""
+def _autocorrelation(errors: Array, sequence: Array, lags: Array) -> tuple[Array, Array]:
+    """From the pairs that lie in one sequence and are both observed, and how many those are."""
     centred = errors - np.nanmean(errors)
-    products = [
-        pd.Series(centred[lag:] * centred[:-lag])[sequence[lag:] == sequence[:-lag]].mean()
-        for lag in lags
-    ]
-    return np.array(products) / (np.nanvar(errors) or 1)
+    means, counts = np.empty((2, len(lags)))
+    for k, lag in enumerate(lags):
+        products = pd.Series(centred[lag:] * centred[:-lag])[sequence[lag:] == sequence[:-lag]]
+        means[k], counts[k] = products.mean(), products.count()
+    return means / (np.nanvar(errors) or 1), counts

@@ -59,6 +59,10 @@ def series_styles(n: int) -> Iterator[dict[str, Any]]:
         yield {"color": _COLOURS[j % len(_COLOURS)], "marker": "os^Dv"[j % 5], "markersize": 3}
 
 
+def legend_above(ax: Any) -> None:
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize="small")
+
+
 def legend_of_states(ax: Any, lines: list[Any], names: Sequence[str]) -> None:
     # Set afterwards, since a legend skips labels that start with an underscore.
     legend = ax.legend(lines, ["state"] * len(lines), frameon=False)

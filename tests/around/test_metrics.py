@@ -117,10 +117,13 @@ def test_scorers_with_y():
 def test_scorers_serve_a_search_over_a_pipeline():
     scoring = {name: metrics.get_scorer(name) for name in ["neg_crps", "neg_coverage_error"]}
     pipeline = make_pipeline(SequenceTransformer(StandardScaler()), quick())
-    grid = {"gpsderegressor__lengthscale": [2.0]}
+    grid = {"gpsderegressor__lengthscale": [pipeline[-1].lengthscale]}
     search = GridSearchCV(pipeline, grid, scoring=scoring, refit="neg_crps", cv=2).fit(TRIALS)
-    assert -0.5 < search.best_score_ < 0
-    assert -0.3 < search.cv_results_["mean_test_neg_coverage_error"][0] <= 0
+    scaled = pipeline.fit(TRIALS[2:])[0].transform(TRIALS[:2])
+    coverage = metrics.get_scorer("interval_coverage")(pipeline[-1], scaled)
+    first = {name: search.cv_results_[f"split0_test_{name}"][0] for name in scoring}
+    assert first["neg_crps"] == scoring["neg_crps"](pipeline[-1], scaled)
+    assert first["neg_coverage_error"] == -abs(coverage - 0.9)
     assert scoring["neg_crps"](search, TRIALS) == search.score(TRIALS)
 
 
