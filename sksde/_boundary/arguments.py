@@ -14,17 +14,15 @@ from .batch import Future, Style
 from .clock import Clock
 from .ends import Ends
 from .schema import Schema
-from .stamps import as_stamps, instants, kind_of
+from .stamps import as_stamps, instants, is_row_numbers, kind_of
 from .tables import Table, is_collection
 
 
 def read_points(points: Any, labels: list[Hashable], named: bool, name: str) -> Array:
     """Finite points of shape (n, len(labels)). If ``named``, a frame's columns go by name."""
     if isinstance(points, Mapping):
-        points = (
-            pd.DataFrame(points) if np.ndim(next(iter(points.values()), 0)) else pd.Series(points)
-        )
-    if isinstance(points, pd.Series) and named and set(labels) <= set(points.index):
+        points = pd.DataFrame(points if any(map(np.ndim, points.values())) else [points])
+    if isinstance(points, pd.Series) and named and set(labels) & set(points.index):
         points = points.to_frame().T
     table = Table(
         [points] if np.isscalar(points) or getattr(points, "ndim", 1) == 0 else points, name
@@ -132,11 +130,31 @@ def _future(
     times, labels = [axis[0] for axis in axes], [axis[1] for axis in axes]
     each = _each(controls, len(axes), "controls") if many and is_collection(controls) else None
     held = [
-        read_controls(controls if each is None else each[i], schema, len(own))
+        read_controls(
+            _aligned(controls if each is None else each[i], own, schema), schema, len(own)
+        )
         for i, own in enumerate(times)
     ]
     blanks = [np.full((len(own), len(schema.style.labels)), np.nan) for own in times]
     return Future(Sequences.join(times, blanks, held), labels, styles, many)
+
+
+def _aligned(controls: Any, times: Array, schema: Schema) -> Any:
+    """The rows at ``times``, if the controls come with times of their own."""
+    if not isinstance(controls, pd.DataFrame | pd.Series) or len(controls) == 1:
+        return controls
+    if is_row_numbers(controls.index) or controls.index.isin(schema.control_labels).any():
+        return controls
+    own = read_times(controls.index, schema.clock, "the index of controls")[0]
+    order = np.argsort(own)
+    slack = 1e-3 * min(schema.clock.step, np.diff(times).min(initial=np.inf))
+    rows = order[np.searchsorted(own[order], times - slack).clip(max=len(own) - 1)]
+    if (absent := np.abs(own[rows] - times) > slack).any():
+        raise ValueError(
+            f"The index of controls lacks {absent.sum()} of the {len(times)} times asked for. "
+            "Index them by those times, or pass an array."
+        )
+    return controls.iloc[rows]
 
 
 def _each(items: Any, n: int, name: str) -> list[Any]:

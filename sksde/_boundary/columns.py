@@ -78,7 +78,9 @@ class Columns:
         """The time labels of ``table``, if it has any."""
         if self.time is not None:
             column = table.column(places[self.time])
-            return as_stamps(column.rename("time") if column.name is None else column, table.name)
+            return as_stamps(
+                column if isinstance(column.name, str) else column.rename("time"), table.name
+            )
         if self.time_level is not None:
             if table.index is None or self.time_level not in table.index.names:
                 raise ValueError(f"time={self.time_level!r} is not in the index of {table.name}.")

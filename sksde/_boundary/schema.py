@@ -15,7 +15,7 @@ from .clock import Clock, DateClock, NumberClock
 from .columns import Columns
 from .rows import Rows
 from .stamps import is_default, is_row_numbers, kind_of
-from .suspects import check_states
+from .suspects import check_numeric_times, check_states
 from .tables import Table, is_collection, tables_of
 
 
@@ -47,6 +47,11 @@ class Schema:
         if y is None:
             columns = state_columns = Columns.of(tables[0], time, controls)
             first, targets = tables[0], None
+            if all(t.container.flat for t in tables) and any(
+                t.labels != first.labels for t in tables
+            ):
+                # Series from a wide table are named after their subjects, not after the state.
+                columns = state_columns = replace(columns, named=False)
         else:
             columns, first = _time_columns(X, tables[0], time, controls), Table(y, "y")
             state_columns = Columns.of(first)
@@ -166,7 +171,8 @@ def _time_columns(X: Any, table: Table, time: Any, controls: Any) -> Columns:
             "With y, X holds the times of one series: a single column, or columns that time= and "
             "controls= all name. To fit sequences of states, leave y out."
         )
-    return columns
+    # A lone column of times cannot be mistaken, whatever it is called later.
+    return replace(columns, named=columns.named and len(table.labels) > 1)
 
 
 def _targets(y: Table, columns: Columns, X: Table) -> Array:
@@ -188,5 +194,6 @@ def _clock(rows: Rows, earlier: Array, later: Array, dt: float | None, time_unit
         return DateClock.of(earlier, later, example, time_unit)
     if not (isinstance(time_unit, str) and time_unit == "auto"):
         raise ValueError(f"time_unit={time_unit!r} is for dates, but the times of X are numbers.")
+    check_numeric_times(earlier, later)
     clock = NumberClock.of(earlier, later)
     return replace(clock, step=clock.step * (dt or 1))

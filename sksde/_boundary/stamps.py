@@ -27,7 +27,9 @@ def as_stamps(index: pd.Index, name: str) -> pd.Index:
         if isinstance(index.dtype, np.dtype):
             return index
         return index.astype(float if index.hasnans or index.dtype.kind == "f" else "int64")
-    cells = pd.Index(index.tolist(), name=index.name)
+    cells = pd.Index(
+        [None if cell is pd.NA or cell == "" else cell for cell in index], name=index.name
+    )
     if isinstance(cells.dtype, pd.PeriodDtype) or cells.dtype.kind in "fiumM":
         return cells
     try:
@@ -42,10 +44,11 @@ def as_stamps(index: pd.Index, name: str) -> pd.Index:
 
 def _parse_dates(cells: pd.Index) -> pd.Index:
     """Only ISO 8601 text is read, since 01/02/2020 has two meanings."""
+    in_utc = pd.to_datetime(cells, format="ISO8601", utc=True)
     offsets = {pd.Timestamp(cell).utcoffset() for cell in cells.dropna()}
     if None in offsets and len(offsets) > 1:
         raise ValueError("only some have a time zone")
-    return pd.to_datetime(cells, format="ISO8601", utc=len(offsets) > 1)
+    return in_utc if len(offsets) > 1 else pd.to_datetime(cells, format="ISO8601")
 
 
 def kind_of(stamps: pd.Index) -> Kind:

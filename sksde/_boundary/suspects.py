@@ -1,4 +1,4 @@
-"""Refusal of state columns that are plainly a time or an id, which would be fitted in silence."""
+"""Refusal of columns that are plainly not what they are given as, yet would fit in silence."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 
+from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .columns import Columns
 
@@ -31,9 +32,10 @@ def check_states(data: Sequences, columns: Columns, timed: bool) -> None:
             continue
         steps, values, many = steps[known], column[later][known], known.sum() >= _ENOUGH
         if _TIME.fullmatch(str(label)):
-            is_time = (steps > 0).all() or (not timed and (steps < 0).all())
-            # T is a temperature, and may well rise throughout.
-            is_time &= label != "T" or np.allclose(steps, steps[0], rtol=1e-3, atol=0)
+            # A clock may also wrap around, as months do. T may be a temperature that only rises.
+            ticks = steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
+            wraps = many and np.mean(np.isclose(steps, abs(np.median(steps))) & (steps > 0)) > 0.6
+            is_time = ticks or wraps or (label != "T" and steps.min() >= 0 and steps.any())
         elif timed:
             is_time = many and np.array_equal(values, data.times[later][known])
         else:
@@ -52,3 +54,22 @@ def check_states(data: Sequences, columns: Columns, timed: bool) -> None:
                 f"Column {label!r} looks like an id, not a state. Drop it, cut the table with "
                 f"split_sequences(table, by={label!r}), or list it in controls if it is an input."
             )
+
+
+def check_numeric_times(earlier: Array, later: Array) -> None:
+    """Refuse numbers whose differences are not the time between the rows."""
+    if later.max() > 2**53 and (later - earlier).min() < 100 * np.spacing(later.max()):
+        raise ValueError(
+            "The times are too large for their spacing to survive as floats. Subtract the first, "
+            "or convert them with pandas.to_datetime."
+        )
+    for spelling, day in ("%Y%m", 1), ("%Y%m%d", 100):
+        if 1800 * 100 * day <= earlier.min() and later.max() < 2200 * 100 * day:
+            times = np.concatenate([earlier, later])
+            month, jumps = times // day % 100, (earlier // 100 != later // 100).any()
+            valid = (times % 1 == 0) & (month >= 1) & (month <= 12) & (times % day <= 31)
+            if valid.all() and jumps and len(later) >= _ENOUGH:
+                raise ValueError(
+                    f"Times such as {earlier[0]:.0f} look like dates written as numbers. "
+                    f"Convert them with pandas.to_datetime(times, format={spelling!r})."
+                )

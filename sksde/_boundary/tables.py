@@ -187,8 +187,14 @@ def _array(source: Any, name: str) -> Array:
         raise TypeError(f"{name} is sparse, which is not supported. Use toarray().")
     if isinstance(source, np.ma.MaskedArray):
         source = np.ma.filled(source.astype(float), np.nan)
-    array = np.asarray(source)
+    try:
+        array = np.asarray(source)
+    except ValueError:
+        array = np.array(None)  # ragged
     if array.ndim not in (1, 2):
         got = f"shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
-        raise ValueError(f"Expected {name} to be a table of rows by columns, got {got}.")
+        raise ValueError(
+            f"Expected {name} to be a table of rows by columns, got {got}."
+            " Several sequences go in a list."
+        )
     return array

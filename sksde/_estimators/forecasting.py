@@ -91,8 +91,8 @@ class ForecastingRegressor(ScoringMethods):
             The number of paths; by default ``n_paths``.
         controls : array-like of shape (n_times, n_controls), default=None
             The controls from each future time on; until the first, those of the last row hold.
-            One row stands for all times, and a list gives each sequence its own. Needed if the
-            model has controls.
+            One row stands for all times, a list gives each sequence its own, and a frame with a
+            time index is matched by time. Needed if the model has controls.
         random_state : int, RandomState or Generator, default=None
             By default the seed of the fit is used, so that calls repeat.
 
@@ -103,7 +103,7 @@ class ForecastingRegressor(ScoringMethods):
         check_is_fitted(self)
         batch = None if X is None else self._read_states(X)
         ends = self._ends if batch is None else Ends.of(batch, self._schema.clock)
-        if isinstance(horizon, int | float | np.number):
+        if horizon is None or isinstance(horizon, int | float | np.number):
             self._n_samples(n_samples, check_count(horizon, "horizon") * len(ends.times))
         future = future_after(ends, horizon, controls, self._schema)
         n_samples = self._n_samples(n_samples, len(future.data.times))

@@ -71,6 +71,17 @@ def test_time_and_control_columns_pass_through(make):
     assert_array_equal(model.seen_.controls[:, 0], Y[:, 1])
 
 
+def test_the_columns_of_a_wide_table_may_be_sequences():
+    X = [FRAME["a"], FRAME["b"]]
+    assert [forecast.mean.name for forecast in KnownRegressor().fit(X).forecast(1)] == ["a", "b"]
+
+
+def test_a_blank_date_marks_an_empty_row():
+    dates = [f"2020-01-0{day}" for day in range(1, 6)]
+    X = pd.Series([1, 3, 2, 5, 4, np.nan], [*dates, ""])
+    assert list(KnownRegressor().fit(X).smooth(X).index) == dates
+
+
 def test_nullable_and_masked_values_are_missing():
     expected = [[1], [2], [4], [0], [3]]
     cells = [1, 2, None, 4, 0, 3]
@@ -152,6 +163,11 @@ def test_integer_times_continue_as_integers():
         (FRAME.assign(day=pd.date_range("2020", periods=12)), {}, "Pass time='day'"),
         (pd.DataFrame({"Year": np.round(10 * TIMES), "a": Y[:, 0]}), {}, "Pass time='Year'"),
         (np.column_stack([np.arange(12) / 7, Y]), {}, "Column 0 looks like a time"),
+        (pd.DataFrame({"time": np.arange(12) % 4, "a": Y[:, 0]}), {}, "Pass time='time'"),
+        (FRAME.set_axis(20200125 + np.r_[0:7, 76:81]), {}, "dates written as numbers"),
+        (FRAME.set_axis(202008 + np.r_[0:5, 93:100]), {}, "dates written as numbers"),
+        (FRAME.set_axis(1_700_000_000 * 10**9 + 1000 * np.arange(12)), {}, "too large"),
+        (FRAME.groupby(np.arange(12) % 2), {}, "go in a list"),
         (FRAME.assign(subject_id=7), {}, "looks like an id"),
         ([FRAME.assign(k=1), FRAME.assign(k=2)], {}, "'k' looks like an id"),
         (np.random.default_rng(0).normal(size=(5, 101)), {}, "101 states, past the limit"),

@@ -102,6 +102,16 @@ def test_the_last_control_holds_until_the_first_future_time():
     assert_allclose([f.paths[0, 1, 0] for f in both], [2, 5], atol=0.01)
 
 
+def test_dated_controls_are_matched_by_time():
+    model = KnownRegressor(controls="u").fit(CONTROLLED)
+    plan = pd.Series([9.0, 3, 2, 1, 9], [6.3, 6.2, 6.1, 6.0, 5.9])
+    assert_array_equal(
+        model.forecast(3, controls=plan).paths, model.forecast(3, controls={"u": [1, 2, 3]}).paths
+    )
+    with pytest.raises(ValueError, match="lacks 1 of the 5 times"):
+        model.forecast(5, controls=plan)
+
+
 def test_with_y_it_is_a_regressor_on_times():
     times, y = X.index.to_numpy(), X.to_numpy()
     model = KnownRegressor(n_paths=4000).fit(times[:, None], y)
