@@ -35,7 +35,6 @@ setup(
         "pandas>=2.2",
         "scikit-learn>=1.6",
         "scipy>=1.11.3",
-        "threadpoolctl>=3.5",
         "tqdm>=4.66",
     ],
     extras_require={
@@ -47,6 +46,7 @@ setup(
             "distributed>=2025.1",
             "hypothesis>=6.130",
             "polars>=1.30",
+            "pyarrow>=17",
             "pytest>=8.3",
         ],
         "docs": [

@@ -31,6 +31,7 @@ class TransformedModel:
     def __init__(self, inner: Model, state_map: StateMap, data: Sequences) -> None:
         self.inner, self.map, self.order = inner, state_map, inner.order
         states = state_map.forward(data.values)
+        self.extent = np.nanmin(states, axis=0), np.nanmax(states, axis=0)
         self.residual_root = _root(data.values - state_map.backward(states), state_map.scale)
         self.residual_variance = (self.residual_root**2).sum(0)
         typical = state_map.forward(state_map.centre[None])
@@ -122,13 +123,14 @@ class TransformedModel:
         return self.inner.log_likelihood(encoded) + np.bincount(owner, terms, len(data))
 
     def _backward(self, states: Array) -> Array:
+        """States with no inverse, as Box-Cox has some, are held to the range of the data."""
         with np.errstate(all="ignore"):
             values = self.map.backward(states)
-        if not np.isfinite(values).all():
-            raise ValueError(
-                "Some paths reach states where the transformer's inverse is not finite. "
-                "Use one that can invert any value, such as a logarithm."
-            )
+            if not np.isfinite(values).all():
+                lost = ~np.isfinite(values).all(-1)
+                values[lost] = self.map.backward(np.clip(states[lost], *self.extent))
+                if not np.isfinite(values[lost]).all():
+                    raise ValueError("The transformer's inverse is not finite within the data.")
         return values
 
     def _spread(self, mean: Array, std: Array) -> tuple[Array, Array]:

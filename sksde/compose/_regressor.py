@@ -26,7 +26,8 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     Every method takes and gives the original states. Paths are inverted one by one, so means and
     intervals are right under a nonlinear transform too. What the transform discards is added to
     the observation noise, and :meth:`score` is measured on the original states, so a search over
-    ``transformer__n_components`` is fair.
+    ``transformer__n_components`` is fair. Where a path reaches a state that has no inverse, as it
+    may under Box-Cox, it is read at the edge of the training data.
 
     Parameters
     ----------

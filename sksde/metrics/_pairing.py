@@ -75,7 +75,8 @@ def stamps_for(table: Table, forecast: Forecast) -> pd.Index | None:
 def _aligned(table: Table, forecast: Forecast) -> Array:
     values, stamps = table.numbers(columns_for(table, forecast)), stamps_for(table, forecast)
     times = pd.Index(forecast.times)
-    if stamps is not None:
+    # Row numbers are not the times of a model that multiplies them by dt.
+    if stamps is not None and not (is_row_numbers(stamps) and times.dtype.kind == "f"):
         rows = _find(times, stamps)
         if (rows >= 0).all():
             return values[rows]

@@ -63,6 +63,11 @@ def test_rounding_in_times_is_no_mismatch():
     assert metrics.rmse(series, forecast) == metrics.rmse([1.0, 2.0], forecast)
 
 
+def test_row_numbers_are_not_taken_for_multiples_of_dt():
+    with pytest.raises(ValueError, match="10 rows, but the forecast 2"):
+        metrics.rmse(pd.Series(np.zeros(10)), standard_normal(np.array([4.0, 6.0]), ["a"], 5))
+
+
 @pytest.mark.parametrize(
     ("y", "message"),
     [
@@ -93,7 +98,7 @@ def model():
     ],
 )
 def test_scorers_measure_the_rows_after_the_context(model, name, measure, sign):
-    later = [trial[5:].reindex(trial.index) for trial in TRIALS]
+    later = [trial.iloc[5:].reindex(trial.index) for trial in TRIALS]
     expected = sign * measure(later, model.predict_distribution(TRIALS))
     scorer = pickle.loads(pickle.dumps(metrics.get_scorer(name)))
     assert scorer(model, [trial[::-1] for trial in TRIALS]) == pytest.approx(expected)

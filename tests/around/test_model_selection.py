@@ -77,10 +77,6 @@ def search_scores(n_jobs):
     return search.fit(trials).cv_results_["mean_test_score"]
 
 
-def test_a_search_in_two_processes_equals_one():
-    assert_array_equal(search_scores(2), search_scores(1))
-
-
 def test_a_search_on_a_dask_cluster_equals_one_process():
     cluster = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
     with (

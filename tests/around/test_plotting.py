@@ -39,7 +39,7 @@ def line(ax, label):
 
 
 def test_the_fan_is_the_forecast(model):
-    forecast = model.forecast(10, TRIALS[0][:70])
+    forecast = model.forecast(10, TRIALS[0].iloc[:70])
     display = forecast.plot(observed=TRIALS[0][NAMES[::-1]], levels=[0.8], n_paths=2)
     display.figure_.canvas.draw()
     ax, (lower, upper) = display.axes_[1], forecast.interval(0.8)

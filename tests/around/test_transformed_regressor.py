@@ -44,7 +44,7 @@ def test_paths_are_inverted_one_by_one(logarithmic):
     inner, times = logarithmic.regressor_, [0, 0.5, 1]
     for ours, theirs in [
         (logarithmic.forecast(5)[1], inner.forecast(5)[1]),
-        (logarithmic.forecast(5, POSITIVE[0][:9]), inner.forecast(5, LOGS[0][:9])),
+        (logarithmic.forecast(5, POSITIVE[0].iloc[:9]), inner.forecast(5, LOGS[0].iloc[:9])),
         (logarithmic.simulate([np.e], times), inner.simulate([1.0], times)),
         (logarithmic.predict_distribution(POSITIVE[0]), inner.predict_distribution(LOGS[0])),
     ]:
@@ -56,8 +56,8 @@ def test_paths_are_inverted_one_by_one(logarithmic):
 def test_predict_is_the_mean_of_the_inverse(logarithmic, monkeypatch, block):
     monkeypatch.setattr(_model, "_BLOCK", block)
     monkeypatch.setattr(logarithmic.regressor, "n_paths", 3000)
-    mean, std = logarithmic.predict(POSITIVE[0][:15], return_std=True)
-    samples = logarithmic.predict_distribution(POSITIVE[0][:15], 20_000).samples
+    mean, std = logarithmic.predict(POSITIVE[0].iloc[:15], return_std=True)
+    samples = logarithmic.predict_distribution(POSITIVE[0].iloc[:15], 20_000).samples
     assert_allclose(mean, samples.mean(0), rtol=0.06)
     assert_allclose(std, samples.std(0), rtol=0.15)
     assert mean.iloc[-1, 0] > 1.1 * np.median(samples[:, -1])
@@ -87,8 +87,8 @@ def test_likelihood_includes_the_discarded_components(reduced):
 
 def test_the_reconstruction_error_joins_the_noise(reduced):
     assert_allclose(reduced.noise_, 0.3, rtol=0.25)
-    test = [trial[:6] for trial in wide(60, 5)]
-    forecasts = reduced.forecast(1, [trial[:5] for trial in test])
+    test = [trial.iloc[:6] for trial in wide(60, 5)]
+    forecasts = reduced.forecast(1, [trial.iloc[:5] for trial in test])
     assert interval_coverage(test, forecasts) == pytest.approx(0.9, abs=0.06)
     assert forecasts[0].columns == list(test[0].columns)
 
@@ -128,6 +128,15 @@ def test_a_velocity_is_transformed_with_its_state():
     ours = model.simulate([2.0], [0, 0.2], velocity=[1.0])
     theirs = model.regressor_.simulate([np.log(2)], [0, 0.2], velocity=[0.5])
     assert_allclose(np.log(ours.paths), theirs.paths, atol=1e-4)
+
+
+def test_a_path_that_leaves_the_range_of_the_inverse_stays_finite():
+    square = FunctionTransformer(np.square, np.sqrt)
+    lowest = min(trial.min().item() for trial in LOGS)
+    model = TransformedStateRegressor(quick(), square)
+    model.fit([np.sqrt(trial - lowest + 0.01) for trial in LOGS])
+    assert model.regressor_.forecast(100)[0].samples.min() < 0
+    assert model.forecast(100)[0].samples.min() >= 0
 
 
 def test_pickle_and_clone(reduced):
