@@ -88,8 +88,6 @@ class ParametricSDERegressor(KnownEquationRegressor):
         Standard errors: infinite for a parameter that the data do not determine.
     theta_covariance_ : ndarray of shape (n_parameters, n_parameters)
         The covariance behind them.
-    log_likelihood_ : float
-        The maximum, given the first row of each sequence.
     diffusion_type_ : str
         The form used: ``"function"`` for a ``diffusion_function``.
 
@@ -204,7 +202,6 @@ class ParametricSDERegressor(KnownEquationRegressor):
         self._parameters = problem.system.parameters
         self.theta_covariance_ = uncertainty.covariance
         self.theta_std_ = np.sqrt(np.diag(uncertainty.covariance))
-        self.log_likelihood_ = fit.top.in_user_units
         return self._keep(fit, uncertainty)
 
     def _diffusion_type(self) -> str:

@@ -71,7 +71,10 @@ def train_against_critic(
     progress: Callable[[str], None],
 ) -> tuple[Array, int, bool]:
     """The two players circle their equilibrium, so the result is the mean of the later half."""
-    parameters, axes = samples.parameters, samples.natural_axes()
+    parameters = samples.parameters
+    # Steps mix the parameters, so clipping one that starts on its bound would mislead the others.
+    room = np.minimum(samples.theta - parameters.lower, parameters.upper - samples.theta)
+    axes = samples.natural_axes(room > 1e-4 * np.abs(samples.theta) + 1e-8 * parameters.size)
     # With its biases clipped, the critic can bend only near zero, so that is where the data go.
     centre = samples.data.mean(0)
     data, model, sensitivity = (

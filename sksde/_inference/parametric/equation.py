@@ -24,7 +24,7 @@ class Points:
     t: Array  # (n,)
     u: Array  # (n, controls)
 
-    def __getitem__(self, rows: Array | list[int]) -> Points:
+    def __getitem__(self, rows: Array) -> Points:
         return Points(self.x[rows], self.t[rows], self.u[rows])
 
 
@@ -166,7 +166,9 @@ class UserFunction:
             try:
                 with np.errstate(all="ignore"), warnings.catch_warnings():
                     warnings.simplefilter("ignore")
-                    single = np.concatenate([self._at_all(each[i], probes[[i]]) for i in rows])
+                    single = np.concatenate(
+                        [self._at_all(each[i], probes[rows[i : i + 1]]) for i in rows]
+                    )
                     together = self._at_once(batched, probes)
             except Exception:
                 return False

@@ -16,7 +16,7 @@ from ..._numerics.blocks import outer
 from ..filtering import Filter
 from ..grid import Grid
 from ..smoothing import Smoothed, smooth
-from .dynamics import FLOOR, ParametricDynamics
+from .dynamics import NOISE_FLOOR, ParametricDynamics
 
 _STATE_TOL = 2e-3
 _SHAPE_STEP = 1e-5
@@ -69,12 +69,6 @@ class Likelihood:
         """Gauss–Newton information in the drift, and average information in the variances."""
         return self._information()
 
-    @property
-    def in_user_units(self) -> float:
-        """The value, as a log density of the user's own numbers."""
-        grid, units = self.smoothed.grid, self.dynamics.system.units
-        return float(self.value - grid.seen[~grid.first].sum(0) @ np.log(units.scale))
-
     @cached_property
     def filter(self) -> Filter:
         return Filter(self.smoothed)
@@ -89,7 +83,7 @@ class Likelihood:
         parameters, (lower, upper) = self.dynamics.system.parameters, self.dynamics.form.bounds
         each = np.ones(len(self.free_noise))
         return (
-            np.concatenate([parameters.lower, lower, np.log(FLOOR) * each]),
+            np.concatenate([parameters.lower, lower, np.log(NOISE_FLOOR) * each]),
             np.concatenate([parameters.upper, upper, np.log(4) * each]),
         )
 

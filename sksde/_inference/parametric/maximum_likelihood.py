@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,14 +14,17 @@ from ..grid import Grid
 from .dynamics import FLOOR, ParametricDynamics
 from .gradient_matching import match_gradients, starting_points
 from .likelihood import Likelihood
-from .problem import Problem
+from .problem import UNSTABLE, Problem
 from .scoring import Ascent, maximise
 
 Progress = Callable[[str], None]
+T = TypeVar("T")
 
-_ROUGH_STEP = 0.5
+_ROUGH_STEP = 0.25
 _ROUGH_ITERATIONS, _ROUGH_TOL = 25, 0.3
-_HIDDEN_STARTS = 6
+_HIDDEN_STARTS = 5
+_HIDDEN_SLACKS = 1e-4, 1.0  # hidden states that follow the equation, and that follow the data
+_MARGIN = 2.0  # in log-likelihood, under which two fits count as equal
 _TRIAL_ROWS = 400  # on which starts are compared
 
 
@@ -27,10 +32,29 @@ def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progre
     """The rough fit has a constant diagonal diffusion, which absorbs what a poor theta misses."""
     system = replace(problem.system, diffusion_function=None)
     forgiving = replace(problem, system=system, diffusion_type="diag")
-    if problem.hidden.any():
-        rough = _rough_fit_with_hidden_states(forgiving, progress)
+    if not problem.hidden.any():
+        starts = [(_match_increments(forgiving), 1.0)]
+        roughs = _attempts(lambda start: _rough_fit(forgiving, *start, progress), starts)
     else:
-        rough = _rough_fit(forgiving, _match_increments(forgiving), progress)
+        roughs = _attempts(lambda slack: _compete(forgiving, slack, progress), _HIDDEN_SLACKS)
+    fits = _attempts(lambda rough: _refine(problem, rough, max_iter, tol, progress), roughs)
+    if not fits:
+        raise ValueError(UNSTABLE)
+    return max(fits, key=lambda fit: fit.top.value + _MARGIN * fit.converged)
+
+
+def _attempts(function: Callable[[Any], T], starts: Iterable[Any]) -> list[T]:
+    """The results of those starts from which the states can be smoothed."""
+    results = []
+    for start in starts:
+        with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+            results.append(function(start))
+    return results
+
+
+def _refine(
+    problem: Problem, rough: Likelihood, max_iter: int, tol: float, progress: Progress
+) -> Ascent:
     coarse, states = rough.smoothed.grid, rough.smoothed.mean
     variances = np.diag(rough.dynamics.constant_diffusion)
 
@@ -44,16 +68,35 @@ def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progre
 
     # A variance that the rough fit drove to zero would be slow to come back.
     noise = rough.dynamics.noise
-    variances = variances.clip(0.01 * np.where(problem.hidden, 0.01, noise))
+    variances = variances.clip(0.01 * np.where(problem.hidden, 1e-4, noise))
     noise = noise.clip(0.01 * variances * problem.typical_gap)
     model = problem.dynamics(rough.dynamics.theta, problem.form.parameters(variances), noise)
     model = _match_diffusion(model, variances, coarse.points(states))
-    model = model.resolving(*coarse.points(states))
+    fit = _climb(problem, model, coarse, states, max_iter, tol, progress)
+    top = fit.top.smoothed
+    needed = fit.top.dynamics.resolving(*top.grid.points(top.mean)).max_step
+    if needed < 0.6 * fit.top.dynamics.max_step:
+        again = _climb(problem, fit.top.dynamics, top.grid, top.mean, max_iter, tol, progress)
+        return replace(again, n_iter=fit.n_iter + again.n_iter)
+    return fit
+
+
+def _climb(
+    problem: Problem,
+    model: ParametricDynamics,
+    old: Grid,
+    states: Array,
+    max_iter: int,
+    tol: float,
+    progress: Progress,
+) -> Ascent:
+    """Maximise on a grid that resolves ``model``, from ``states`` on an older one."""
+    model = model.resolving(*old.points(states))
     if problem.hidden.any():
         # Noise reaches an observed state through a hidden one only over several steps.
         model = replace(model, max_step=min(model.max_step, problem.typical_gap / 6))
-    grid = problem.grid(2 * model.max_step)
-    start = Likelihood.of(model, problem.free_noise, grid, _transfer(states, coarse, grid))
+    grid = problem.grid(model.max_step)
+    start = Likelihood.of(model, problem.free_noise, grid, _transfer(states, old, grid))
     return maximise(start, max_iter, tol, progress)
 
 
@@ -75,12 +118,13 @@ def _match_increments(problem: Problem) -> Array:
     )
 
 
-def _rough_fit(problem: Problem, theta: Array, progress: Progress) -> Likelihood:
+def _rough_fit(problem: Problem, theta: Array, slack: float, progress: Progress) -> Likelihood:
+    """``slack`` is the hidden states' first diffusion, as a share of the observed ones'."""
     grid = problem.grid(_ROUGH_STEP)
     states = grid.guess(np.zeros(len(problem.hidden)))
     linked = np.diff(problem.data.owner) == 0
     jumps = (np.diff(states[grid.rows], axis=0)[linked] ** 2).mean(0).clip(1e-6)
-    jumps[problem.hidden] = jumps[~problem.hidden].mean()
+    jumps[problem.hidden] = slack * jumps[~problem.hidden].mean()
     shape = problem.form.parameters(jumps / (2 * problem.typical_gap))
     start = Likelihood.of(
         problem.dynamics(theta, shape, jumps / 8), problem.free_noise, grid, states
@@ -88,28 +132,21 @@ def _rough_fit(problem: Problem, theta: Array, progress: Progress) -> Likelihood
     return maximise(start, _ROUGH_ITERATIONS, _ROUGH_TOL, progress).top
 
 
-def _rough_fit_with_hidden_states(problem: Problem, progress: Progress) -> Likelihood:
-    """There are no slopes to match, so several starts compete on the first rows."""
+def _compete(problem: Problem, slack: float, progress: Progress) -> Likelihood:
+    """Hidden states have no slopes to match, so several starts compete on the first rows."""
     raw = problem.raw.select(np.arange(len(problem.raw.times)) < _TRIAL_ROWS)
-    trial = replace(problem, raw=raw.windows(*_filled(raw.offsets)))
-    best = None
-    for theta in starting_points(problem.system.parameters)[:_HIDDEN_STARTS]:
-        try:
-            with np.errstate(all="ignore"):
-                fit = _rough_fit(trial, theta, progress)
-        except np.linalg.LinAlgError:
-            continue
-        if best is None or fit.value > best.value + 2:
-            best = fit
-    if best is not None and len(raw.times) == len(problem.raw.times):
+    trial = replace(problem, raw=replace(raw, offsets=np.unique(raw.offsets)))
+    if (trial.hidden != problem.hidden).any() or (trial.raw.lengths < 2).all():
+        trial = problem
+    starts = starting_points(problem.system.parameters)[:_HIDDEN_STARTS]
+    fits = _attempts(lambda theta: _rough_fit(trial, theta, slack, progress), starts)
+    if not fits:
+        return _rough_fit(problem, starts[0], slack, progress)
+    highest = max(fit.value for fit in fits)
+    best = next(fit for fit in fits if not fit.value < highest - _MARGIN)
+    if len(trial.raw.times) == len(problem.raw.times):
         return best
-    theta = problem.system.parameters.start if best is None else best.dynamics.theta
-    return _rough_fit(problem, theta, progress)
-
-
-def _filled(offsets: Array) -> tuple[Array, Array]:
-    edges = np.unique(offsets)
-    return edges[:-1], edges[1:]
+    return _rough_fit(problem, best.dynamics.theta, slack, progress)
 
 
 def _match_diffusion(

@@ -17,7 +17,7 @@ def minimise_mmd(
     """The bandwidth is the median distance at the start. Were it to follow the misfit, the loss
     would be flat far from the optimum."""
     width = 2 * np.median(_squared_distances(samples.data, samples.model))
-    scale = np.linalg.norm(samples.natural_axes(), axis=1)
+    scale = np.linalg.norm(samples.natural_axes(np.ones(len(samples.theta), bool)), axis=1)
     scale[scale == 0] = 1
     n_values, parameters = samples.data.shape[1], samples.parameters
 

@@ -14,11 +14,16 @@ from ..._numerics.sequences import Sequences
 from ..grid import Grid
 from ..units import Units
 from .diffusion import ConstantDiffusion
-from .dynamics import FLOOR, ParametricDynamics
+from .dynamics import NOISE_FLOOR, ParametricDynamics
 from .equation import Points, UserFunction
 from .system import Parameters, System
 
-_START_VARIANCE = 100.0
+UNSTABLE = (
+    "The equation cannot follow the data: it is too stiff or unstable at every theta that was "
+    "tried. Check the order of the columns and the unit of time, or give a closer theta0 or bounds."
+)
+
+_VAGUE = 10.0  # standard deviations
 _MOST_STEPS = 1000  # across one gap, after which the states count as independent
 _MOST_SUBSTEPS = 50  # across a typical gap
 
@@ -27,7 +32,7 @@ _MOST_SUBSTEPS = 50  # across a typical gap
 class Problem:
     raw: Sequences  # in the user's units, like the next two
     known_std: Array  # of each state's observation noise; NaN where it is to be estimated
-    hidden_guess: Array  # the start of each state that is never observed
+    hidden_start: tuple[Array, Array]  # prior mean and standard deviation of the unobserved states
     system: System
     diffusion_type: str
 
@@ -43,6 +48,7 @@ class Problem:
         hidden_guess: Array | None = None,
     ) -> Problem:
         units, hidden = Units.of(raw, reduce=False), _never_observed(raw)
+        width = _VAGUE if hidden_guess is None else 1
         if hidden_guess is None:
             hidden_guess = np.full(hidden.sum(), units.mean[~hidden].mean())
         scale = np.maximum(np.abs(hidden_guess) / 2, units.scale[~hidden].mean())
@@ -55,7 +61,7 @@ class Problem:
                 diffusion_function, *at, label="diffusion_function", matrix=True
             )
         system = System(drift, diffusion, parameters, units)
-        return cls(raw, known_std, hidden_guess, system, diffusion_type)
+        return cls(raw, known_std, (hidden_guess, width * scale), system, diffusion_type)
 
     @cached_property
     def data(self) -> Sequences:
@@ -69,7 +75,7 @@ class Problem:
     def known_noise(self) -> Array:
         """Variances in standard units."""
         variance = (self.known_std / self.system.units.scale) ** 2
-        return np.where(self.hidden, FLOOR, variance.clip(FLOOR))
+        return np.where(self.hidden, NOISE_FLOOR, variance.clip(NOISE_FLOOR))
 
     @property
     def free_noise(self) -> Array:
@@ -85,15 +91,17 @@ class Problem:
         return float(np.median(np.diff(self.data.times)[np.diff(self.data.owner) == 0]))
 
     def grid(self, max_step: float) -> Grid:
-        max_step = max(max_step, self.typical_gap / _MOST_SUBSTEPS)
+        """For an integrator's step of ``max_step``. The smoother's rule allows twice that."""
+        max_step = max(2 * max_step, self.typical_gap / _MOST_SUBSTEPS)
         return Grid.of(self.data, max_step, _MOST_STEPS * max_step)
 
     def dynamics(self, theta: Array, shape: Array, noise: Array) -> ParametricDynamics:
-        units, mean = self.system.units, np.zeros(len(noise))
-        mean[self.hidden] = (self.hidden_guess - units.mean[self.hidden]) / units.scale[self.hidden]
+        units, hidden = self.system.units, self.hidden
+        mean, std = np.zeros(len(noise)), np.full(len(noise), _VAGUE)
+        mean[hidden] = (self.hidden_start[0] - units.mean[hidden]) / units.scale[hidden]
+        std[hidden] = self.hidden_start[1] / units.scale[hidden]
         noise = np.where(np.isnan(self.known_noise), noise, self.known_noise)
-        prior = mean, _START_VARIANCE + mean**2
-        return ParametricDynamics(self.system, theta, self.form, shape, noise, prior)
+        return ParametricDynamics(self.system, theta, self.form, shape, noise, (mean, std**2))
 
     def with_hidden_units(self, mean: Array, scale: Array) -> Problem:
         units = _with_columns(self.system.units, self.hidden, mean, scale)

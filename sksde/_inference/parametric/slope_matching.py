@@ -14,7 +14,7 @@ from ..._numerics.dynamics import Dynamics
 from ..._numerics.sequences import Sequences
 from .gradient_matching import match_gradients
 from .likelihood import Likelihood
-from .problem import Problem
+from .problem import UNSTABLE, Problem
 from .scoring import Ascent, spectrum
 from .split import cut_into_windows, fit_split
 from .split_posterior import Draws, draw_around, posterior_means
@@ -46,9 +46,9 @@ class Samples:
     def misfit(self) -> float:
         return float(np.sqrt(((self.model - self.data) ** 2).mean()))
 
-    def natural_axes(self) -> Array:
-        """Columns are changes of theta that each move a path's slopes by one `misfit` in all."""
-        flat = self.sensitivity.reshape(len(self.theta), -1)
+    def natural_axes(self, free: Array) -> Array:
+        """Columns are changes of the ``free`` parameters that move a path by one `misfit`."""
+        flat = self.sensitivity.reshape(len(self.theta), -1) * free[:, None]
         levels, axes, scale = spectrum(flat @ flat.T / len(self.model))
         kept = levels > 1e-10
         root = axes[:, kept] / np.sqrt(levels[kept]) @ axes[:, kept].T
@@ -88,8 +88,13 @@ def fit_by_matching(
     draws = draw_around(means, split, windows, n_samples, rng)
     theta, n_iter, converged = _match(matcher, system, draws, at, theta)
     dynamics = replace(dynamics, theta=theta).resolving(means.states, *at)
-    grid = problem.grid(2 * dynamics.max_step)
-    point = Likelihood.of(dynamics, problem.free_noise, grid, grid.guess(dynamics.start_prior[0]))
+    grid = problem.grid(dynamics.max_step)
+    try:
+        point = Likelihood.of(
+            dynamics, problem.free_noise, grid, grid.guess(dynamics.start_prior[0])
+        )
+    except np.linalg.LinAlgError as error:
+        raise ValueError(UNSTABLE) from error
     return Ascent(point, n_iter, converged)
 
 

@@ -21,6 +21,7 @@ from ..._numerics.sequences import Sequences
 from .diffusion import ConstantDiffusion
 from .time_kernels import TimeKernel
 
+_JITTER = 1e-8
 _LONG_GAP = 1.5  # in standard time
 _WINDOW_VALUES = 210
 _TUNING_VALUES = 850  # the variances are fitted on about this many values
@@ -73,11 +74,11 @@ def fit_split(
     span, step = t.max(), np.median(np.diff(t)[np.diff(t) > 0])
     shape_starts, shape_bounds = kernel.search(span, step)
     cuts = np.cumsum([len(shape_bounds) * d, 1, d])
-    free = np.isnan(known_noise)
+    free, known = np.isnan(known_noise), np.nan_to_num(known_noise.clip(_JITTER))
 
     def unpack(p: Array) -> Split:
         shape, rate, noise = (anp.exp(p[a:b]) for a, b in zip([0, *cuts[:2]], cuts, strict=True))
-        noise, rest = noise * free + np.nan_to_num(known_noise), p[cuts[2] :]
+        noise, rest = noise * free + known, p[cuts[2] :]
         return Split(kernel, anp.reshape(shape, (-1, d)), rate[0], form(rest), rest, noise)
 
     def covariance(p: Array) -> Array:

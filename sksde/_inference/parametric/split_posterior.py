@@ -9,6 +9,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
+from .draws import symmetric_root
 from .split import Split
 
 
@@ -63,9 +64,8 @@ class _Window:
 
         def sample(prior: Array, with_data: Array) -> Array:
             with_data = with_data[:, self.seen]
-            levels, axes = np.linalg.eigh(prior - with_data @ cho_solve(self.factor, with_data.T))
-            # The symmetric root does not depend on the signs of the eigenvectors.
-            return rng.standard_normal((size, len(prior))) @ axes * np.sqrt(levels.clip(0)) @ axes.T
+            root = symmetric_root(prior - with_data @ cho_solve(self.factor, with_data.T))
+            return rng.standard_normal((size, len(prior))) @ root
 
         z, o = self.z, self.o
         slopes = sample(self.slope, self.cross)

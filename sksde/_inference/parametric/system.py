@@ -77,7 +77,7 @@ class System:
     def linearise(self, theta: Array, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
         """``f`` and ``df_i/dx_j``, for one theta and one batch."""
         # Steps are short near zero, where domains tend to end.
-        steps = _STEP * np.abs(x + self.units.mean / self.units.scale).clip(1e-3, 1)
+        steps = _STEP * self.magnitude(x)
         shifts = np.eye(x.shape[1])[:, None] * steps
         values = self.drift(theta, np.concatenate([x[None], x + shifts, x - shifts]), t, u)
         return values[0], _quotients(values[1:], 2 * steps.T).transpose(1, 2, 0)
@@ -86,6 +86,10 @@ class System:
         """``sum(weights * df/dx)`` for each theta."""
         return np.array([(self.linearise(each, x, t, u)[1] * weights).sum() for each in theta])
 
+    def magnitude(self, x: Array) -> Array:
+        """Distance from the user's zero, between a thousandth of a standard deviation and one."""
+        return np.abs(x + self.units.mean / self.units.scale).clip(1e-3, 1)
+
     def _points(self, x: Array, t: Array, u: Array) -> Points:
         units = self.units
         return Points(
@@ -93,6 +97,11 @@ class System:
             units.time_origin + t / units.rate,
             units.control_mean + u * units.control_scale,
         )
+
+
+def where_defined(drift: Array, x: Array) -> Array:
+    """The drift, or outside the equation's domain a pull back towards the data."""
+    return np.where(np.isfinite(drift), drift, -x)
 
 
 def _quotients(values: Array, widths: Array) -> Array:

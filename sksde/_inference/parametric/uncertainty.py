@@ -15,6 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._numerics.arrays import Array
+from .draws import Territory
 from .dynamics import ParametricDynamics
 from .likelihood import Likelihood
 from .scoring import maximise, spectrum
@@ -33,15 +34,26 @@ class Uncertainty:
 def assess(top: Likelihood, progress: Callable[[str], None]) -> Uncertainty:
     """Mean squared error of the estimates at ``top``, which need not be the maximum."""
     n_theta = len(top.dynamics.theta)
-    start = _Restricted(top.dynamics, top.free_noise, top.smoothed, top.anchor, _basis(top))
-    centre = maximise(start.at(_off_zero(top)), 30, 0.01, lambda _: progress("error bars")).top
-    root, flat = _inverse_root(_observed_information(centre))
+    model, s = top.dynamics, top.smoothed
+    try:
+        with np.errstate(all="ignore"):
+            start = _Restricted(model, top.free_noise, s, top.anchor, _basis(top)).at(
+                _off_zero(top)
+            )
+            centre = maximise(start, 30, 0.01, lambda _: progress("error bars")).top
+            root, flat = _inverse_root(_observed_information(centre))
+    except np.linalg.LinAlgError:  # too few rows to bound the variances at all
+        centre, (root, flat) = top, _inverse_root(top.information + _prior_curvature(top))
     size = n_theta + len(top.dynamics.shape)
     offset = np.where(np.arange(len(root)) < n_theta, centre.vector - top.vector, 0)
     spread = np.c_[root, offset * ~flat][:size]
     covariance = spread[:n_theta] @ spread[:n_theta].T
     covariance[flat[:n_theta], flat[:n_theta]] = np.inf
-    return Uncertainty(replace(top.dynamics, spread=spread), covariance)
+    territory = Territory.of(model.system, model.theta, s.mean, s.grid.times, s.grid.controls)
+    # From here on, a state that a sequence's first row does not show is like those in the data.
+    prior = s.mean.mean(0), np.full(len(model.noise), 4.0)
+    model = replace(model, spread=spread, territory=territory, start_prior=prior)
+    return Uncertainty(model, covariance)
 
 
 @dataclass(frozen=True)
@@ -77,8 +89,11 @@ class _Restricted(Likelihood):
         return super()._gradient() + self._prior[1]
 
     def _information(self) -> Array:
-        is_variance = np.arange(len(self.vector)) >= len(self.dynamics.theta)
-        return super()._information() + np.diag(_PRIOR_CURVATURE * is_variance)
+        return super()._information() + _prior_curvature(self)
+
+
+def _prior_curvature(point: Likelihood) -> Array:
+    return np.diag(_PRIOR_CURVATURE * (np.arange(len(point.vector)) >= len(point.dynamics.theta)))
 
 
 def _basis(top: Likelihood) -> Array:
