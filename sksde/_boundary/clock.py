@@ -88,21 +88,22 @@ class DateClock:
     def following(self, last: Any, stride: float, n: int) -> Array:
         """The next ``n`` moments, ``stride`` steps of the calendar apart."""
         start = _wall(np.array([last]), self.zone)[0]
-        steps: Array = np.arange(1, n + 1) * (stride if stride % 1 else int(stride))
+        steps = np.arange(1, n + 1)
         if stride % 1 and isinstance(self.calendar, Span):
-            length = self.calendar.length + np.timedelta64(0, "us")
-            dates = start + np.round(steps * length.astype(float)).astype(length.dtype)
+            length = self.calendar.length + (start - start)  # in the finer of their two units
+            dates = start + steps * np.round(stride * length.astype(float)).astype(length.dtype)
         else:
-            dates = self.calendar.advance(start, steps)
+            dates = self.calendar.advance(start, steps * int(stride))
         return dates if self.zone is None else instants(self._localise(dates))
 
     def strides(self, first: Array, second: Array, last: Array, gaps: Array) -> Array:
         """The first gap of each sequence in steps of the calendar, if it can be stepped by."""
-        both = self.calendar.count(_wall(np.stack([first, second]).ravel(), self.zone), self.origin)
-        strides = both[len(first) :] - both[: len(first)]
+        first, second = _wall(first, self.zone), _wall(second, self.zone)
+        if isinstance(self.calendar, Span):
+            return (second - first) / self.calendar.length
+        strides = self.calendar.count(second, self.origin) - self.calendar.count(first, self.origin)
         whole = np.round(strides)
-        fallback = strides if isinstance(self.calendar, Span) else 1
-        return np.where((np.abs(strides - whole) < 1e-6) & (whole > 0), whole, fallback)
+        return np.where((np.abs(strides - whole) < 1e-6) & (whole > 0), whole, 1)
 
     def origin_like(self, dtype: Any) -> Any:
         """Time zero as a label of the given dtype."""

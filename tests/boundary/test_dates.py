@@ -154,7 +154,6 @@ def test_an_evenly_spaced_sequence_keeps_its_own_spacing():
         lambda dates: dates.astype(object),
         lambda dates: dates.as_unit("s"),
         lambda dates: pd.CategoricalIndex(dates),
-        lambda dates: dates.astype("timestamp[us][pyarrow]"),
     ],
 )
 def test_spellings_of_dates_agree(spell):

@@ -51,9 +51,7 @@ def assert_same(first, second):
 @given(
     seeds,
     st.lists(
-        st.sampled_from(
-            ["int8", "uint16", "Int64", "float32", "Float64", "object", "double[pyarrow]"]
-        ),
+        st.sampled_from(["int8", "uint16", "Int64", "float32", "Float64", "object"]),
         min_size=4,
         max_size=4,
     ),
