@@ -26,12 +26,12 @@ def search(trials, n_jobs):
 
 
 def main():
-    trials = VanDerPol().sample(8, 200, noise=0.1, irregular=True, random_state=0)
+    trials = VanDerPol().sample(8, 1000, noise=0.1, irregular=True, random_state=0)
     with threadpool_limits(1):
         runs = {"1": search(trials, 1), "2, starting": search(trials, 2), "2": search(trials, 2)}
     alone, expected = runs["1"]
     rule = "=========== ======= ======== ================"
-    print(f"{np.size(expected)} fits and a refit, on 8 sequences of 200 rows\n")
+    print(f"{np.size(expected)} fits and a refit, on 8 sequences of 1,000 rows\n")
     print(rule, "n_jobs      Seconds Speed-up Identical scores", rule, sep="\n")
     for name, (seconds, scores) in runs.items():
         same = "yes" if np.array_equal(scores, expected) else "no"
