@@ -54,7 +54,7 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
         fit = fit_by_matching(
             problem, kernel, matcher, self.n_draws, self.n_refinements, rng, progress
         )
-        return self._keep(fit, assess(fit.top, progress))
+        return self._keep(fit, assess(fit.top, fit.top.dynamics, progress))
 
 
 class MaRSRegressor(SlopeMatchingRegressor):

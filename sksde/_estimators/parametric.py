@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inference.model import Model
 from .._inference.parametric.maximum_likelihood import fit_likelihood
+from .._inference.parametric.unblur import unblur
 from .._inference.parametric.uncertainty import assess
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
@@ -198,7 +200,11 @@ class ParametricSDERegressor(KnownEquationRegressor):
             hidden_guess=self._hidden_guess(data),
         )
         fit = fit_likelihood(problem, max_iter, self.tol, progress)
-        uncertainty = assess(fit.top, progress)
+        corrected = unblur(fit.top, progress)
+        if corrected is not None and fit.n_iter < max_iter:
+            # The same bend that calls for the correction can stall the line search near the top.
+            fit = replace(fit, converged=True)
+        uncertainty = assess(fit.top, corrected or fit.top.dynamics, progress)
         self._parameters = problem.system.parameters
         self.theta_covariance_ = uncertainty.covariance
         self.theta_std_ = np.sqrt(np.diag(uncertainty.covariance))

@@ -6,13 +6,14 @@ variance that is not known.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.blocks import outer
+from ..curvature import Curvature
 from ..filtering import Filter
 from ..grid import Grid
 from ..smoothing import Smoothed, smooth
@@ -28,6 +29,7 @@ class Likelihood:
     free_noise: Array  # the states whose noise is estimated
     smoothed: Smoothed
     anchor: Array  # where the diffusion is evaluated
+    curvature: Curvature | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -51,7 +53,13 @@ class Likelihood:
         model = replace(model, theta=theta, shape=shape, noise=noise)
         states = self.smoothed.mean if states is None else states
         smoothed = smooth(
-            model, self.smoothed.grid, states, self.anchor, tol=_STATE_TOL, max_iter=12
+            model,
+            self.smoothed.grid,
+            states,
+            self.anchor,
+            curvature=self.curvature,
+            tol=_STATE_TOL,
+            max_iter=12,
         )
         return replace(self, dynamics=model, smoothed=smoothed)
 
@@ -121,7 +129,7 @@ class Likelihood:
     def _gradient(self) -> Array:
         model, s = self.dynamics, self.smoothed
         system, points = model.system, s.grid.points(s.around)
-        in_drift, in_jacobian = s.drift_gradient
+        in_drift, in_jacobian = s.drift_gradient if self.curvature is None else s.drift_score
         of_steps, of_data = self._squared_pulls()
         in_diffusion = (of_steps - s.step_pull_covariance) * (s.grid.steps / 2)[:, None, None]
         gradient = np.einsum("pnij,nij->p", self.diffusion_slopes, in_diffusion)

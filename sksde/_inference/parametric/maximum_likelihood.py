@@ -33,8 +33,8 @@ def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progre
     system = replace(problem.system, diffusion_function=None)
     forgiving = replace(problem, system=system, diffusion_type="diag")
     if not problem.hidden.any():
-        starts = [(_match_increments(forgiving), 1.0)]
-        roughs = _attempts(lambda start: _rough_fit(forgiving, *start, progress), starts)
+        starts = [_match_increments(forgiving)]
+        roughs = _attempts(lambda theta: _rough_fit(forgiving, theta, 1.0, progress), starts)
     else:
         roughs = _attempts(lambda slack: _compete(forgiving, slack, progress), _HIDDEN_SLACKS)
     fits = _attempts(lambda rough: _refine(problem, rough, max_iter, tol, progress), roughs)

@@ -29,7 +29,7 @@ def maximise(
     recent: list[tuple[Array, Array]] = []
     for n_iter in range(1, max_iter + 1):
         progress("likelihood")
-        step, gain = _step(point, _corrected(point.information, recent))
+        step, gain = newton_step(point, corrected(point.information, recent))
         if gain < tol:
             return Ascent(point, n_iter, True)
         following = _search_line(point, step, gain)
@@ -53,7 +53,7 @@ def spectrum(information: Array) -> tuple[Array, Array, Array]:
     return levels, axes, scale
 
 
-def _corrected(information: Array, recent: list[tuple[Array, Array]]) -> Array:
+def corrected(information: Array, recent: list[tuple[Array, Array]]) -> Array:
     """BFGS updates, for the curvature of the log-determinants that the information leaves out."""
     for step, change in recent:
         expected = information @ step
@@ -66,7 +66,7 @@ def _corrected(information: Array, recent: list[tuple[Array, Array]]) -> Array:
     return information
 
 
-def _step(point: Likelihood, information: Array) -> tuple[Array, float]:
+def newton_step(point: Likelihood, information: Array) -> tuple[Array, float]:
     """The best step of the quadratic model within the bounds, and what it promises."""
     n_theta = len(point.dynamics.theta)
     lower, upper = (bound - point.vector for bound in point.bounds)

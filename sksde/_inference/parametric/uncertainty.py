@@ -31,8 +31,10 @@ class Uncertainty:
     covariance: Array  # of theta; infinite for what the data do not determine
 
 
-def assess(top: Likelihood, progress: Callable[[str], None]) -> Uncertainty:
-    """Mean squared error of the estimates at ``top``, which need not be the maximum."""
+def assess(
+    top: Likelihood, estimate: ParametricDynamics, progress: Callable[[str], None]
+) -> Uncertainty:
+    """Give ``estimate`` the mean squared error of ``top``, which need not be the maximum."""
     n_theta = len(top.dynamics.theta)
     model, s = top.dynamics, top.smoothed
     try:
@@ -52,7 +54,7 @@ def assess(top: Likelihood, progress: Callable[[str], None]) -> Uncertainty:
     territory = Territory.of(model.system, model.theta, s.mean, s.grid.times, s.grid.controls)
     # From here on, a state that a sequence's first row does not show is like those in the data.
     prior = s.mean.mean(0), np.full(len(model.noise), 4.0)
-    model = replace(model, spread=spread, territory=territory, start_prior=prior)
+    model = replace(estimate, spread=spread, territory=territory, start_prior=prior)
     return Uncertainty(model, covariance)
 
 
@@ -114,18 +116,21 @@ def _off_zero(top: Likelihood) -> Array:
 
 
 def _observed_information(point: Likelihood) -> Array:
-    """Differences of the gradient, or the point's own information where those are no use."""
+    """The point's information, with theta's rows from differences of the gradient."""
     levels, axes, scale = spectrum(point.information)
     if levels.min() < _FLAT:
         return point.information
     below, above = (bound - point.vector for bound in point.bounds)
     steps = (_PROBE / scale * np.where(above < -below, -1, 1)).clip(below, above)
     base = point.at(point.vector).gradient
-    changes = [base - point.at(point.vector + step).gradient for step in np.diag(steps)]
-    observed = np.array(changes) / steps[:, None]
+    n_theta, observed = len(point.dynamics.theta), point.information.copy()
+    for i, step in enumerate(np.diag(steps)[:n_theta]):
+        observed[i] = (base - point.at(point.vector + step).gradient) / steps[i]
+    observed[n_theta:, :n_theta] = observed[:n_theta, n_theta:].T
     observed = (observed + observed.T) / 2
     root = axes / np.sqrt(levels) / scale[:, None]
     ratios, turn = np.linalg.eigh(root.T @ observed @ root)
+    # Far from a quadratic, differences can say anything.
     back = np.linalg.inv(root @ turn)
     return back.T * ratios.clip(0.25, 4) @ back
 
