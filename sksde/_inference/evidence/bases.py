@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis, curl_free_coupling, divergence_free_coupling
-from ..._numerics.inducing import KernelTerm, Recipe
+from ..._numerics.inducing import Recipe
 from ..._numerics.kernels import Kernel, Matern, SquaredExponential
 from ..._numerics.monomials import Monomials, products
 from ..._numerics.process import Process
@@ -131,15 +131,20 @@ def _with_waves(recipe: Recipe, n_states: int) -> Recipe:
     )
 
 
-def distant_scales(term: KernelTerm, n_variables: int) -> Iterator[Iterator[Array]]:
-    """Ladders of ever shorter log scales, which hold optima that a gradient would not lead to."""
-    recipe = term.recipe
+def distant_scales(recipe: Recipe, n_variables: int) -> Iterator[Array]:
+    """Ladders of log scales, which hold optima that a gradient would not lead to.
+
+    Each is (rungs, scales), with NaN for a scale that stays as it is.
+    """
     number = np.arange(len(recipe.typical))
     is_wave = number > recipe.groups[len(recipe.columns) - 1]
     is_time = (number >= n_variables) & ~is_wave
     spatial = (number < n_variables) & ~is_time.any() & ~is_wave.any()
+    if is_time.any():  # first as a function of time alone: a forcing
+        flat = (number < n_variables) & recipe.free
+        yield np.where(flat, recipe.typical + 1.7, np.nan)[None]
     for chosen, ratio, count in ((spatial, 2.6, 3), (is_time, 3.0, 2), (is_wave, 1.4, 8)):
         moved = chosen & recipe.free
         if moved.any():
             rungs = recipe.typical - np.log(ratio) * np.arange(1, count + 1)[:, None]
-            yield iter(np.where(moved, rungs, term.log_scales))
+            yield np.where(moved, rungs, np.nan)

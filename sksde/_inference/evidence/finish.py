@@ -11,21 +11,16 @@ from ..._numerics.basis import PotentialBasis
 from ..._numerics.box import Box
 from ..gp_dynamics import GPDynamics
 from ..outskirts import REACH, Outskirts, stable_part
-from .ascent import pool_of
+from .assessment import pool_of
 from .likelihood import Track
 
 _MARGIN = 0.5  # standard deviations past the data within which the monomials are left as they are
 _POINTS = 300
 
 
-def _points(track: Track) -> tuple[Array, Array, Array]:
-    stride = len(track.grid) // _POINTS + 1
-    return track.states[::stride], track.grid.times[::stride], track.grid.controls[::stride]
-
-
 def speed(dynamics: GPDynamics, track: Track) -> Array:
     """About the largest modulus of the Jacobian's eigenvalues, at a sample of the states."""
-    power = dynamics.linearise(*_points(track))[1]
+    power = dynamics.linearise(*track.points(len(track.grid) // _POINTS + 1))[1]
     for _ in range(3):
         power = power @ power
     return (power**2).sum((1, 2)) ** (1 / 16)
@@ -51,7 +46,7 @@ def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics
 
 def _box(dynamics: GPDynamics, tracks: list[Track]) -> Box:
     columns = dynamics.inputs
-    inputs = [columns(track.states, track.grid.times, track.grid.controls) for track in tracks]
+    inputs = [columns(*track.points()) for track in tracks]
     low = np.min([each.min(1) for each in inputs], axis=0)[:, None]
     high = np.max([each.max(1) for each in inputs], axis=0)[:, None]
     low[: columns.time_column] -= _MARGIN

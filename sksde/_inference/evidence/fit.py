@@ -12,12 +12,11 @@ from ..._numerics.sequences import Sequences
 from ..gp_dynamics import GPDynamics, Inputs
 from ..grid import Grid, informative_rows
 from ..outliers import without_outliers
-from .ascent import Ascent, Assessment, Proposal, pool_of
+from .ascent import Ascent, Proposal
 from .bases import initial_drift
 from .finish import finish, speed
-from .lengthscales import BasisSearch, carried_variances
 from .likelihood import Track
-from .regression import Quadratic, retune, tune
+from .regression import Quadratic
 from .settings import STRUCTURED, Settings
 
 _STEP = 0.4  # longest link, in radians of the data's own rate
@@ -61,10 +60,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
             step = max(longest / 3, 0.6 / pace)
         local, evidence = ascent.here.held[0], ascent.evidence
         innovations, tracks = local.filter.innovations, ascent.proposal.tracks
-        size = len(sample)
-        while size < len(grid):
-            size = size * _GROWTH if size * _GROWTH * 1.5 < len(grid) else len(grid)
-            _extend(ascent, _sample(grid, size))
+        _extend(ascent, grid, len(sample))
     proposal = ascent.proposal
     return Fit(
         finish(proposal.dynamics, proposal.tracks, step),
@@ -117,11 +113,12 @@ def _may_hide_velocity(ascent: Ascent) -> bool:
     """Whether the one-step errors persist, and the states leave much of their motion unexplained."""
     local = ascent.here.held[0]
     errors, n_observed = np.nan_to_num(local.filter.innovations), local.n_forced
-    scores = []
-    for lag in (1, 2, 3, 4):
-        products = errors[lag:] * errors[:-lag]
-        scores.append(products.sum(0) / np.sqrt((products**2).sum(0).clip(1e-12)))
-    persistent = (np.array(scores) ** 2).sum(0).max() > 9 + 2 * np.log(n_observed)
+    products = [errors[lag:] * errors[:-lag] for lag in (1, 2, 3, 4)]
+    sums = np.array([product.sum(0) for product in products])
+    variances = np.array([(product**2).sum(0) for product in products]).clip(1e-12)
+    significant = (sums**2 / variances).sum(0) > 9 + 2 * np.log(n_observed)
+    # Linearising leaves a trace of correlation, which enough rows would make significant.
+    persistent = (significant & (np.abs(sums).max(0) > 0.08 * (errors**2).sum(0))).any()
     missed, explained = (local.smoothed.step_error**2).sum(0), (local.pushes**2).sum(0)
     unexplained = (missed / (missed + explained).clip(1e-300)).mean()
     return bool(
@@ -156,7 +153,7 @@ def _settle(ascent: Ascent, *, screen: bool) -> bool:
         )
         if ascent.n_iter >= settings.max_iter:
             break
-    return ascent, converged
+    return converged
 
 
 def _start(grid: Grid, settings: Settings, order: int) -> Proposal:
@@ -190,15 +187,21 @@ def _start(grid: Grid, settings: Settings, order: int) -> Proposal:
     return Proposal(dynamics, [Track(grid, states)], structure)
 
 
-def _extend(ascent: Ascent, grid: Grid) -> None:
-    """Carry the fit to a larger sample, in chunks, with a basis as fine as that can support."""
-    dynamics = ascent.proposal.dynamics
-    n_states = dynamics.inputs.n_states
-    chunks = np.array_split(np.arange(len(grid)), -(-len(grid) // _sample_size(n_states)))
-    grids = [grid.take(nodes) for nodes in chunks]
-    tracks = [Track(chunk, chunk.guess(np.zeros(n_states))) for chunk in grids]
-    ascent.proposal = replace(ascent.proposal, tracks=tracks)
-    if not ascent.assess(screen=True):
-        ascent.proposal = ascent.accepted
-        return
-    ascent.climb(2, 5.0, survey=True)
+def _extend(ascent: Ascent, grid: Grid, size: int) -> None:
+    """Carry the fit from a sample of ``size`` nodes to the whole grid, by way of larger samples."""
+    n_states, settled = ascent.proposal.dynamics.inputs.n_states, size
+    while size < len(grid):
+        before, size = size, size * _GROWTH if size * _GROWTH * 2 < len(grid) else len(grid)
+        sample = _sample(grid, size)
+        chunks = np.array_split(np.arange(len(sample)), -(-len(sample) // _sample_size(n_states)))
+        tracks = [
+            Track(part := sample.take(nodes), part.guess(np.zeros(n_states))) for nodes in chunks
+        ]
+        if before > settled:
+            ascent.sweep(tracks, size / before)
+            continue
+        previous, ascent.proposal = ascent.proposal, replace(ascent.proposal, tracks=tracks)
+        if not ascent.assess(screen=True):
+            ascent.proposal = previous
+            return
+        ascent.climb(2, 10.0, survey=True)

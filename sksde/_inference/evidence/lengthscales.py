@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.inducing import KernelTerm
+from .assessment import Assessment
 from .bases import distant_scales
 from .regression import (
     SCALE_SPREAD,
@@ -17,90 +18,106 @@ from .regression import (
     Regression,
     kernel_posterior,
     regress,
+    retune,
+    tune,
     with_best_signals,
 )
 
-_WORTHWHILE = 0.5  # gain in log evidence that pays for a new basis
-_MISSED = 4.0  # kernel variance left unresolved, over what the data could detect
+_WORTHWHILE = 0.25  # gain in log evidence that pays for a new basis
+_RADIUS = 0.8  # the longest step in a log scale
+_MISSED = 2.0  # kernel variance left unresolved, over what the data could detect
 _HOPELESS = 0.25  # unresolved share past which a shorter scale cannot be judged
 
 
-@dataclass
-class BasisSearch:
-    """``expand`` gives the log-likelihood in any basis; ``pool`` holds inputs (columns, n).
+Expand = Callable[[Basis], Quadratic]
 
-    No scale goes under ``finest``, one per column: the Laplace approximation needs a function that
-    is nearly linear over the blur of its inputs.
+
+class BasisSearch:
+    """Improves the prior of one process, step after step, within a trust region on its scales.
+
+    ``expand`` gives the log-likelihood in any basis. No scale goes under the assessment's finest:
+    the Laplace approximation needs a function that is nearly linear over the blur of its inputs.
     """
 
-    expand: Callable[[Basis], Quadratic]
-    pool: Array
-    finest: Array
-    radius: float = 0.8  # the longest step in a log scale
+    def __init__(self) -> None:
+        self.radius = _RADIUS
 
-    def step(self, regression: Regression) -> Regression:
-        """Follow the evidence's gradient in the scales, and resolve the kernels as now needed."""
-        basis, growth = self.proposal(regression)
+    def improved(
+        self, regression: Regression, expand: Expand | None, here: Assessment, survey: bool
+    ) -> Regression:
+        """Better prior variances and, unless ``expand`` is None, a better basis."""
+        if survey:
+            self.radius, tuned = _RADIUS, retune(with_best_signals(regression))
+            regression = _surveyed(tuned, expand, here) if expand else tuned
+            regression = tuned if regression is tuned else retune(regression)
+        else:
+            process = regression.process
+            regression = tune(regression.quadratic, process.basis, process.variances)
+        if expand is None or self.radius < 0.1:
+            return regression
+        basis, growth = self.proposal(regression, here)
         if basis is regression.process.basis:
             return regression
-        moved = self._in_basis(regression, basis, growth)
-        if moved.evidence < regression.evidence - _WORTHWHILE:
-            self.radius /= 2.5
-            return regression
+        moved = _in_basis(regression, expand, basis, growth)
         if moved.evidence < regression.evidence + _WORTHWHILE / 2:
             self.radius /= 2.5
-        return moved
+        return regression if moved.evidence < regression.evidence - _WORTHWHILE else moved
 
-    def proposal(self, regression: Regression, more_data: float = 1.0) -> tuple[Basis, Array]:
+    def proposal(
+        self, regression: Regression, here: Assessment, more_data: float = 1.0
+    ) -> tuple[Basis, Array]:
         """A better basis for ``more_data`` times the data, and factors on its kernels' variances."""
         basis = regression.process.basis
-        kernels, growth = (
-            list(basis.kernels),
-            np.ones((len(regression.process.weights), len(basis.kernels))),
-        )
+        kernels = list(basis.kernels)
+        growth = np.ones((len(regression.process.weights), len(kernels)))
         for i, (term, part) in enumerate(zip(basis.kernels, basis.parts, strict=False)):
-            step, log_growth, gain = _scoring_step(regression, term, part, self._room(term))
+            least = np.clip(_floors(term, here) - term.log_scales, -self.radius, self.radius)
+            step, log_growth, gain = _scoring_step(regression, term, part, least, self.radius)
             tolerance = _tolerance(regression, part) / more_data
             coarse = tolerance < term.tolerance / 4 and term.size < term.recipe.limit
             wasteful = tolerance > term.tolerance * 30 and not term.recipe.fill
-            if self.radius > 0.1 and (gain > _WORTHWHILE or coarse or wasteful):
-                kernels[i] = term.recipe.resolve(term.log_scales + step, self.pool, tolerance)
+            if gain > _WORTHWHILE or coarse or wasteful:
+                kernels[i] = term.recipe.resolve(term.log_scales + step, here.pool, tolerance)
                 growth[:, i] = np.exp(log_growth)
         if all(new is old for new, old in zip(kernels, basis.kernels, strict=True)):
             return basis, growth
         return replace(basis, kernels=tuple(kernels)), growth
 
-    def survey(self, regression: Regression, n_variables: int) -> Regression:
-        """The best of the present scales and some much shorter ones."""
-        for i in range(len(regression.process.basis.kernels)):
-            for ladder in distant_scales(regression.process.basis.kernels[i], n_variables):
-                for log_scales in ladder:
-                    basis = regression.process.basis
-                    floor = basis.kernels[i].log_scales + self._room(basis.kernels[i], np.inf)[0]
-                    if (log_scales < floor - 0.7).any():
-                        break
-                    log_scales = np.maximum(log_scales, floor)
-                    term = basis.kernels[i].recipe.resolve(log_scales, self.pool, 0.1)
-                    if term.unresolved > _HOPELESS:
-                        break
-                    kernels = (*basis.kernels[:i], term, *basis.kernels[i + 1 :])
-                    other = self._in_basis(regression, replace(basis, kernels=kernels), 1.0)
-                    regression = max(regression, other, key=lambda fit: fit.evidence)
-                    if term.size > term.recipe.limit / 2:
-                        break
-        return regression
 
-    def _room(self, term: KernelTerm, radius: float | None = None) -> tuple[Array, float]:
-        """The least and the greatest step in each of the term's log scales."""
-        recipe, radius = term.recipe, radius or self.radius
-        floor = np.full(len(term.log_scales), -np.inf)
-        columns = np.resize(recipe.columns, len(recipe.groups))  # waves run along the first ones
-        np.maximum.at(floor, recipe.groups, np.log(self.finest[columns]))
-        return np.clip(floor - term.log_scales, -radius, radius) * recipe.free, radius
+def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regression:
+    """The best of the present scales and some distant ones."""
+    for i, recipe in enumerate([term.recipe for term in regression.process.basis.kernels]):
+        for ladder in distant_scales(recipe, here.dynamics.inputs.time_column):
+            for rung in ladder:
+                basis = regression.process.basis
+                log_scales = np.where(np.isnan(rung), basis.kernels[i].log_scales, rung)
+                floors = _floors(basis.kernels[i], here)
+                if (rung < floors - 0.7).any():
+                    break
+                term = recipe.resolve(np.maximum(log_scales, floors), here.pool, 0.05)
+                if term.unresolved > _HOPELESS:
+                    break
+                kernels = (*basis.kernels[:i], term, *basis.kernels[i + 1 :])
+                other = _in_basis(regression, expand, replace(basis, kernels=kernels), 1.0)
+                regression = max(regression, other, key=lambda fit: fit.evidence)
+                if term.size > recipe.limit / 2:
+                    break
+    return regression
 
-    def _in_basis(self, regression: Regression, basis: Basis, growth: Array | float) -> Regression:
-        variances = carried_variances(regression, basis, growth)
-        return with_best_signals(regress(self.expand(basis), basis, variances))
+
+def _floors(term: KernelTerm, here: Assessment) -> Array:
+    """The least that each of the term's log scales may be."""
+    recipe, floors = term.recipe, np.full(len(term.log_scales), -np.inf)
+    columns = np.resize(recipe.columns, len(recipe.groups))  # waves run along the first ones
+    np.maximum.at(floors, recipe.groups, np.log(here.finest[columns]))
+    return np.where(recipe.free, floors, -np.inf)
+
+
+def _in_basis(
+    regression: Regression, expand: Expand, basis: Basis, growth: Array | float
+) -> Regression:
+    variances = carried_variances(regression, basis, growth)
+    return with_best_signals(regress(expand(basis), basis, variances))
 
 
 def carried_variances(regression: Regression, basis: Basis, growth: Array | float) -> Array:
@@ -120,7 +137,7 @@ def _tolerance(regression: Regression, part: slice) -> float:
 
 
 def _scoring_step(
-    regression: Regression, term: KernelTerm, part: slice, room: tuple[Array, float]
+    regression: Regression, term: KernelTerm, part: slice, least: Array, radius: float
 ) -> tuple[Array, Array, float]:
     """Fisher's step in the log scales, the log variances' response to it, and the gain promised."""
     free, step = term.recipe.free, np.zeros(len(term.log_scales))
@@ -139,7 +156,7 @@ def _scoring_step(
         fisher += flat @ products.swapaxes(1, 2).reshape(flat.shape).T / 2
         fisher += np.outer(with_signal, responses[-1])
     newton = np.linalg.solve(fisher, gradient)
-    newton *= min(1, room[1] / max(np.abs(newton).max(), 1e-12))
-    newton = np.maximum(newton, room[0][free])
+    newton *= min(1, radius / max(np.abs(newton).max(), 1e-12))
+    newton = np.maximum(newton, least[free])
     step[free] = newton
     return step, np.array(responses) @ newton, float(newton @ (gradient - fisher @ newton / 2))

@@ -33,6 +33,9 @@ class Track:
     anchor: Array | None = None
     uncertainty: Uncertainty | None = None
 
+    def points(self, stride: int = 1) -> tuple[Array, Array, Array]:
+        return self.states[::stride], self.grid.times[::stride], self.grid.controls[::stride]
+
 
 def bends(dynamics: GPDynamics) -> bool:
     """Whether the drift's second derivatives are worth their cost."""

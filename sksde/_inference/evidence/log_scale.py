@@ -10,7 +10,7 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.process import Process
-from .regression import Quadratic
+from .regression import Quadratic, Regression
 from .variances import Residuals
 
 _LONGEST_STEP = 1.5  # in the log of a variance
@@ -48,14 +48,13 @@ class ScaleScore:
         )
 
 
-def shortened(new: Process, old: Process, pool: Array, rate: float) -> float:
-    """The share of the step from ``old`` to ``new`` that is safe to take."""
-    return rate * min(1, _LONGEST_STEP / max(np.abs(new(pool) - old(pool)).max(), 1e-12))
-
-
-def centred(log_scale: Process, q: Array) -> tuple[Process, Array]:
-    """Move the constant term into ``q``."""
-    constant, weights = log_scale.basis.parts[-1].start, log_scale.weights.copy()
-    scale = np.exp(weights[:, constant] / 2)
+def stepped(
+    regression: Regression, old: Process, q: Array, pool: Array, rate: float
+) -> tuple[Process, Array]:
+    """A safe step from ``old`` towards the regression, with its constant term moved into ``q``."""
+    change = np.abs(regression.process(pool) - old(pool)).max()
+    new = regression.shortened(rate * min(1, _LONGEST_STEP / max(change, 1e-12)))
+    constant, weights = new.basis.parts[-1].start, new.weights.copy()
+    scale = np.exp(weights[:, constant].clip(-_LONGEST_STEP, _LONGEST_STEP) / 2)
     weights[:, constant] = 0
-    return replace(log_scale, weights=weights), q * np.outer(scale, scale)
+    return replace(new, weights=weights), q * np.outer(scale, scale)

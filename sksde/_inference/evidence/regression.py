@@ -16,7 +16,7 @@ from .selection import entry_costs, select
 # the data do not need at the limit of detection, so that its uncertainty stays in the forecasts.
 _SHAPE, _LARGE = 0.25, 30.0
 _VARIANCES = np.geomspace(1e-10, 1e4, 113)
-SCALE_SPREAD = 1.5  # standard deviation of the prior on a log lengthscale
+SCALE_SPREAD = 1.0  # standard deviation of the prior on a log lengthscale
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,13 @@ class Regression:
         """What turns the log-likelihood at ``weights`` into a log evidence."""
         on = self.process.variances > 0
         return self.occam - float((weights[on] ** 2 / self.process.variances[on]).sum()) / 2
+
+    def shortened(self, rate: float) -> Process:
+        """The posterior, with its mean only ``rate`` of the step from where it was expanded."""
+        if rate == 1:
+            return self.process
+        step = regress(self.quadratic.damped(rate), self.process.basis, self.process.variances)
+        return replace(self.process, weights=step.process.weights)
 
     def excess(self, weights: Array) -> float:
         """The evidence that the quadratic promises at ``weights``."""
@@ -173,7 +180,3 @@ def retune(regression: Regression) -> Regression:
     ]
     best = max([regression, *starts], key=lambda start: start.evidence)
     return tune(quadratic, basis, best.process.variances)
-
-
-def with_weights(regression: Regression, weights: Array) -> Process:
-    return replace(regression.process, weights=weights.reshape(regression.process.weights.shape))

@@ -5,16 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..._numerics.basis import Basis
+from ..._numerics.basis import Basis, PotentialBasis
 
+_FREE_LINEAR, _NONLINEAR = 3, 2.0
+_LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
 _WORTHWHILE = 0.02  # gain in log evidence
 
 
 def entry_costs(basis: Basis) -> Array:
-    """Log prior odds against each monomial: the more there are as simple, the longer the odds."""
-    degrees = basis.monomials.degrees
-    as_simple = np.cumsum(np.bincount(degrees))[degrees] - 1
-    return 0.5 + np.log(as_simple.clip(1))
+    """Log prior odds against each monomial: the more there are as simple, the longer the odds.
+
+    A few linear terms are free. A wrong nonlinear one extrapolates badly, and the kernel can stand
+    in for a right one, so those need stronger evidence.
+    """
+    degrees = basis.monomials.degrees - isinstance(basis, PotentialBasis)
+    as_simple = ((0 < degrees) & (degrees <= degrees[:, None])).sum(1).clip(1)
+    few = np.log(as_simple / _FREE_LINEAR).clip(0) * 1.5
+    return np.where(degrees > 1, _NONLINEAR + np.log(as_simple), few)
 
 
 def _worth(squares: Array) -> Array:
@@ -28,6 +35,7 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
 
     The log-likelihood is ``target · w - wᵀ information w / 2``, and the search starts from
     ``variances``. It uses the quantities of Tipping and Faul's fast marginal likelihood.
+    A weight that costs nothing is always active, so that its uncertainty stays in the model.
     """
     variances, own = variances.copy(), np.diag(information)
     floor = 1e-9 * own.clip(0) + 1e-9  # under which a weight is only a mix of the others
@@ -41,13 +49,15 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
         precision[on], pull[on] = 1 / spread - 1 / variances[on], mean / spread
         precision = np.maximum(precision, floor)
         squares = pull**2 / precision
+        best_variances = (squares - 1).clip(_LEAST) / precision.clip(1e-2)
         worth = np.where(precision > floor, _worth(squares), 0) - costs
 
         moves = worth.copy()
         moves[on] *= -1
+        moves[costs == 0] = np.where(variances[costs == 0] > 0, 0, np.inf)
         best = int(moves.argmax())
         if moves[best] > _WORTHWHILE:
-            variances[best] = 0 if variances[best] else (squares[best] - 1) / precision[best]
+            variances[best] = 0 if variances[best] else best_variances[best]
             continue
         if not len(on):
             break
@@ -56,9 +66,10 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
         gains = _worth(swapped) - costs - worth[on, None]
         gains[:, on] = 0
         old, new = np.unravel_index(gains.argmax(), gains.shape)
-        variances[on] = (squares[on] - 1).clip(0.1) / precision[on]
+        gains[costs[on] == 0] = 0
+        variances[on] = best_variances[on]
         if gains[old, new] < 10 * _WORTHWHILE:
             break
         variances[on[old]] = 0
-        variances[new] = (swapped[old, new] - 1).clip(0.1) / without[old, new]
+        variances[new] = (swapped[old, new] - 1).clip(_LEAST) / without[old, new].clip(1e-2)
     return variances

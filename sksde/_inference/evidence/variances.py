@@ -38,7 +38,7 @@ class Residuals:
 
     @classmethod
     def of(cls, filter: Filter, scale: Array, shifts: Array) -> tuple[Residuals, Array]:
-        """The residuals, and the states, after the increments shift by the first column.
+        """The residuals, and the states' move, after the increments shift by the first column.
 
         The other columns of ``shifts`` are a root of the drift's posterior covariance. What the
         drift's own uncertainty can absorb is not expected of the residuals.
@@ -54,7 +54,7 @@ class Residuals:
             smoothed.step_pull_covariance - blocks.gram(loose_step),
             smoothed.data_pull_variance - np.einsum("nic,nic->ni", loose_data, loose_data),
         )
-        return residuals, smoothed.mean + move[..., 0]
+        return residuals, move[..., 0]
 
     def moments(self, n_forced: int) -> tuple[Array, Array]:
         """Observed and expected ``pull pullᵀ`` of each link in the units of ``q``."""
