@@ -6,7 +6,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +53,9 @@ class UserFunction:
     names: tuple[str, ...] | None  # of the parameters, if the user named them
     spread: tuple[int, ...] | None  # the parameters to pass as separate arguments, if any
     shape: tuple[int, ...] = ()  # of the result at one point
-    batches: Literal["nothing", "points", "parameters"] = "nothing"
+    # Whether many points can go in one call, with one theta, or with a column of theta for each.
+    takes_points: bool = False
+    takes_columns: bool = False
     uses_time: bool = True
 
     @classmethod
@@ -96,7 +98,7 @@ class UserFunction:
         x, t, u = np.broadcast_to(points.x, (k, n, d)), points.t, points.u
         if k * n == 0:
             return np.empty((k, n, *self.shape))
-        if len(theta) == 1 or (self.batches == "parameters" and n < _FEW_POINTS):
+        if len(theta) == 1 or (self.takes_columns and n < _FEW_POINTS):
             each = theta[0] if len(theta) == 1 else np.repeat(theta.T, n, axis=1)
             flat = Points(x.reshape(-1, d), np.tile(t, k), np.tile(u, (k, 1)))
             return self._at_all(each, flat).reshape(k, n, *self.shape)
@@ -115,8 +117,10 @@ class UserFunction:
 
     def _at_all(self, theta: Array, points: Points) -> Array:
         with np.errstate(all="ignore"):
-            if self.batches != "nothing":
+            if self.takes_points or theta.ndim == 2:
                 return self._at_once(theta, points)
+            if self.takes_columns:
+                return self._at_once(theta[:, None].repeat(len(points.t), axis=1), points)
             values = np.empty((len(points.t), *self.shape))
             for i, (t, x, u) in enumerate(zip(points.t, points.x, points.u, strict=True)):
                 try:
@@ -175,9 +179,8 @@ class UserFunction:
             slack = 1e-12 * np.abs(np.nan_to_num(single)).max(0)
             return np.allclose(together, single, rtol=1e-9, atol=slack, equal_nan=True)
 
-        if not agrees(thetas[0], thetas[0 * rows]):
-            return self
-        return replace(self, batches="parameters" if agrees(thetas.T, thetas) else "points")
+        points, columns = agrees(thetas[0], thetas[0 * rows]), agrees(thetas.T, thetas)
+        return replace(self, takes_points=points, takes_columns=columns)
 
     def _check_finite(self, theta: Array, points: Points, label: str) -> None:
         bad = ~np.isfinite(self(theta, points).reshape(len(points.t), -1)).all(1)

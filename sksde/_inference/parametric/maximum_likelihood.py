@@ -40,7 +40,10 @@ def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progre
     fits = _attempts(lambda rough: _refine(problem, rough, max_iter, tol, progress), roughs)
     if not fits:
         raise ValueError(UNSTABLE)
-    return max(fits, key=lambda fit: fit.top.value + _MARGIN * fit.converged)
+    best = max(fits, key=lambda fit: fit.top.value + _MARGIN * fit.converged)
+    model, s, vector = best.top.dynamics, best.top.smoothed, best.top.vector.copy()
+    vector[: len(model.theta)] = model.system.with_start_signs(model.theta, *s.grid.points(s.mean))
+    return replace(best, top=best.top.at(vector))
 
 
 def _attempts(function: Callable[[Any], T], starts: Iterable[Any]) -> list[T]:

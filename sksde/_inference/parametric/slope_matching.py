@@ -87,6 +87,7 @@ def fit_by_matching(
 
     draws = draw_around(means, split, windows, n_samples, rng)
     theta, n_iter, converged = _match(matcher, system, draws, at, theta)
+    theta = system.with_start_signs(theta, means.states, *at)
     dynamics = replace(dynamics, theta=theta).resolving(means.states, *at)
     grid = problem.grid(dynamics.max_step)
     try:

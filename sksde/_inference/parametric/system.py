@@ -86,6 +86,19 @@ class System:
         """``sum(weights * df/dx)`` for each theta."""
         return np.array([(self.linearise(each, x, t, u)[1] * weights).sum() for each in theta])
 
+    def with_start_signs(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
+        """Where a parameter's sign makes no difference, as for a volatility, that of its start."""
+
+        def effect(theta: Array) -> Array:
+            own = [] if self.diffusion_function is None else self.diffusion(theta, x, t, u)
+            return np.append(self.drift(theta, x, t, u), own)
+
+        for i in np.flatnonzero((theta < 0) != (self.parameters.start < 0)):
+            flipped = self.parameters.clip(np.where(np.arange(len(theta)) == i, -theta, theta))
+            if np.allclose(effect(flipped), effect(theta), rtol=1e-12, atol=0):
+                theta = flipped
+        return theta
+
     def magnitude(self, x: Array) -> Array:
         """Distance from the user's zero, between a thousandth of a standard deviation and one."""
         return np.abs(x + self.units.mean / self.units.scale).clip(1e-3, 1)
