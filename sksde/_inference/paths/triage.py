@@ -1,0 +1,100 @@
+"""Cheap tests of whether a Markov model in the measured states can be taken at its word."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..._numerics.arrays import Array
+from ..._numerics.inducing import Recipe
+from ..._numerics.kernels import SquaredExponential
+from ..._numerics.sequences import Sequences
+from ..evidence import Fit, Settings
+from ..gp_dynamics import Inputs
+
+_POINTS = 1500
+_NEIGHBOURS = 40
+_VISIT = 2.0  # radians of the data's own rate, within which rows are one visit to a place
+_LAGS = 6
+
+
+def typical_distance(n_variables: int) -> float:
+    """Between two rows of standardised data: the lengthscale of a drift that is safely smooth."""
+    return float(np.sqrt(2 * n_variables))
+
+
+def is_loose_flow(data: Sequences, settings: Settings) -> bool:
+    """Whether the data follow a flow only loosely, as repeated movements do.
+
+    The states then predict most of their velocity. What they miss persists from row to row, so
+    it is no Brownian motion, and differs between visits to a place, so it is no finer drift.
+    Stage 1 would spend a long time fitting it as one of the two.
+    """
+    rows = np.flatnonzero(data.position >= 2)
+    trios = rows[:: len(rows) // _POINTS + 1] - np.arange(3)[:, None]
+    trios = trios[:, ~np.isnan(data.values[trios]).any((0, 2))]
+    values, times = data.values[trios], data.times[trios]
+    slopes = np.diff(values, axis=0) / np.diff(times, axis=0)[..., None]
+    n_rows, n_states = values.shape[1:]
+    if n_rows < 20 * n_states or _correlation(*slopes) < 0.5:
+        return False
+
+    places = [
+        _places((values[i] + values[i + 1]) / 2, times[i], data.controls[trios[i + 1]], settings)
+        for i in (0, 1)
+    ]
+    columns = np.arange(len(places[0]))
+    recipe = Recipe(
+        SquaredExponential, columns, columns, 0 * columns, columns < 0, min(60, n_rows // 4)
+    )
+    term = recipe.resolve(
+        np.full(len(columns), np.log(typical_distance(n_states))), places[0], 1e-3
+    )
+    features = np.array([np.vstack([term.whitening @ term(at), at]).T for at in places])
+    gram = features[0].T @ features[0] + 0.01 * np.eye(features.shape[2])
+    missed = slopes - features @ np.linalg.solve(gram, features[0].T @ slopes[0])
+    unexplained = np.mean(missed[0].var(0) / slopes[0].var(0).clip(1e-12))
+    chance = 3 / np.sqrt(missed[0].size)
+    if not 0.01 < unexplained < 0.4 or _correlation(*missed) < max(0.1, chance):
+        return False
+
+    near = KDTree(places[0].T).query(places[0].T, min(_NEIGHBOURS, n_rows))[1]
+    owner, now = data.owner[trios[0]], times[0]
+    revisit = (owner[near] != owner[:, None]) | (np.abs(now[near] - now[:, None]) > _VISIT)
+    found = revisit.any(1)
+    other = near[found, revisit[found].argmax(1)]
+    return bool(found.mean() > 0.5 and _correlation(missed[0][found], missed[0][other]) < 0.4)
+
+
+def _places(x: Array, t: Array, u: Array, settings: Settings) -> Array:
+    """Everything that the drift may depend on, (columns, n), on the scale of the states."""
+    frequency = 2 * np.pi / settings.period if settings.period else 0.0
+    inputs = Inputs(x.shape[1], u.shape[1], settings.time_lengthscale != np.inf, frequency)
+    if not inputs.timed:
+        return inputs(x, t, u)
+    places = inputs(x, t, u)
+    scale = settings.time_lengthscale or np.ptp(t) / 4 or 1.0
+    places[inputs.time_column] *= typical_distance(x.shape[1]) / scale
+    return places
+
+
+def _correlation(first: Array, second: Array) -> float:
+    """About zero, for each column, then averaged."""
+    sizes = np.sqrt((first**2).sum(0) * (second**2).sum(0))
+    return float(np.mean((first * second).sum(0) / sizes.clip(1e-300)))
+
+
+def errors_persist(fit: Fit) -> bool:
+    """Whether one-step errors add up to clearly more than independent ones would."""
+    errors = np.nan_to_num(fit.innovations).clip(-4, 4)
+    total = sum(_correlation(errors[lag:], errors[:-lag]) for lag in range(1, _LAGS + 1))
+    chance = 3 * np.sqrt(_LAGS / max(np.count_nonzero(errors), 1))
+    return bool(total > max(0.35, chance))
+
+
+def leans_on_slack(fit: Fit) -> bool:
+    """Whether an ODE needs more diffusion to pass through the data than its noise would hide."""
+    dynamics = fit.dynamics
+    return not dynamics.stochastic and bool(
+        (np.diag(dynamics.q) > 0.1 * dynamics.noise + 1e-4).any()
+    )

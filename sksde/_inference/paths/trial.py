@@ -1,0 +1,76 @@
+"""Forecasts of windows of the data, to compare models and to measure what they miss."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ..._numerics.arrays import Array
+from ..._numerics.integrator import integrate
+from ..._numerics.scoring_rules import normal_crps
+from ..gp_dynamics import GPDynamics
+from .course import Course
+
+_WINDOWS = 32  # in each fold
+_PATHS = 24
+_LEVEL = 0.9  # of the interval that is made to cover
+_CONFIDENCE = 0.9  # that an improvement is no accident
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Errors and variances of forecast observations, (steps, windows, observed), NaN if unseen."""
+
+    errors: Array
+    variances: Array
+    blocks: Array  # (windows,) shared by windows that start near each other
+
+    @classmethod
+    def of(cls, by_fold: list[GPDynamics], course: Course, seed: int) -> Trial:
+        """Forecast each fold's windows with that fold's dynamics."""
+        rng, n_steps = np.random.default_rng(seed), course.horizon
+        errors, variances, windows = [], [], []
+        for fold, dynamics in enumerate(by_fold):
+            own = course.starts_in(fold)
+            rows = own[:: -(-len(own) // _WINDOWS) or 1]
+            if not len(rows):
+                continue
+            start = np.tile(course.states[rows], (_PATHS, 1, 1))
+            noise = rng.standard_normal((n_steps, *start.shape))
+            states = integrate(
+                dynamics.draw(_PATHS, rng), start, course.steps(rows, n_steps), noise, True
+            )
+            observed = states[1:, ..., : len(dynamics.noise)]
+            errors.append(course.targets(rows, n_steps) - observed.mean(1))
+            variances.append(observed.var(1, ddof=1) + dynamics.noise)
+            windows.append(rows)
+        rows = np.concatenate(windows)
+        ends = course.grid.rows[rows] + course.ahead[rows]
+        blocks = np.unique(ends - course.ahead[rows] // n_steps, return_inverse=True)[1]
+        return cls(np.concatenate(errors, 1), np.concatenate(variances, 1), blocks)
+
+    @property
+    def misfit(self) -> Array:
+        """The variance to add to each state for its intervals to cover as they claim."""
+        needed = (self.errors / ndtri((1 + _LEVEL) / 2)) ** 2 - self.variances
+        columns = (column[~np.isnan(column)] for column in needed.reshape(-1, needed.shape[2]).T)
+        return np.array(
+            [max(np.quantile(column, _LEVEL), 0) if len(column) else 0.0 for column in columns]
+        )
+
+    @property
+    def losses(self) -> Array:
+        """The CRPS of each block, with the misfit added."""
+        scores = normal_crps(0 * self.errors, np.sqrt(self.variances + self.misfit), self.errors)
+        return np.bincount(self.blocks, np.nansum(scores, (0, 2)))
+
+    def beats(self, other: Trial) -> bool:
+        """A one-sided t-test on the blocks' log losses, so that one wild block cannot decide it."""
+        ours, theirs = self.losses, other.losses
+        counted = (ours > 0) & (theirs > 0)
+        gains, n = np.log(theirs[counted] / ours[counted]), counted.sum()
+        return bool(
+            n > 2 and gains.mean() > stdtrit(n - 1, _CONFIDENCE) * gains.std(ddof=1) / np.sqrt(n)
+        )
