@@ -1,5 +1,6 @@
 """Learn differential equations from noisy, irregular sequences, and forecast from them."""
 
+from ._boundary.equations import Equations
 from ._boundary.forecast import Forecast
 from ._boundary.split import split_sequences
 from ._estimators.ares_mars import AReSRegressor, MaRSRegressor
@@ -8,6 +9,7 @@ from ._estimators.parametric import ParametricSDERegressor
 from ._inference.inspection import FixedPoint
 
 __all__ = [
+    "Equations",
     "GPODERegressor",
     "GPSDERegressor",
     "ParametricSDERegressor",

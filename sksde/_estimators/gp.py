@@ -8,14 +8,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
+from .._boundary.equations import Equations
 from .._inference.evidence.settings import STRUCTURED
+from .._inference.gp_dynamics import GPDynamics
 from .._inference.methods import Outcome, fit_gp
 from .._inference.model import Model
 from .._inference.outliers import without_gross_spikes
 from .._inference.units import Units
+from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .base import BaseDynamicsRegressor
+from .gp_equations import read_equations
 from .gp_parameters import check_choices, standard_settings
 
 
@@ -52,7 +57,50 @@ class _GPRegressor(BaseDynamicsRegressor):
             )
         model = Model(outcome.dynamics, units)
         self._report(outcome, model)
+        self._curl_free, self._equations = self.kernel == "curl_free", None
+        if outcome.evidence and isinstance(outcome.dynamics, GPDynamics):
+            names = self.state_names_, self.control_names_
+            self._equations = read_equations(outcome.evidence, outcome.dynamics, units, *names)
         return model
+
+    def equations(self) -> Equations:
+        """The polynomial terms of the drift, in the data's names and units.
+
+        Beside the kernel the drift holds monomials to degree 3 of the states and controls, and
+        harmonics of the season. These are the ones that the evidence keeps. With more than five
+        variables the candidates are pure powers only.
+
+        Returns
+        -------
+        equations : Equations
+            Print it to see the terms with their standard errors, and the share of the drift that
+            they leave to the kernel.
+        """
+        check_is_fitted(self)
+        if self._equations is None:
+            raise ValueError("method='map' has no polynomial terms. Fit with method='auto'.")
+        return self._equations
+
+    def potential(self, x: Any, t: Any = None, *, controls: Any = None) -> Array:
+        """The potential ``V`` of a curl-free drift, ``f = -∇V``. It is zero at the data's mean.
+
+        Parameters
+        ----------
+        x, t, controls
+            As for :meth:`drift`.
+
+        Returns
+        -------
+        potential : ndarray of shape (n,)
+        """
+        x, t, u, _ = self._points(x, t, controls, None)
+        dynamics, units = self._model.dynamics, self._model.units
+        if not (self._curl_free and isinstance(dynamics, GPDynamics)):
+            raise ValueError("Only a curl-free drift has a potential. Fit with kernel='curl_free'.")
+        states = units.standard_values(x)
+        known = units.standard_times(t), units.standard_controls(u)
+        standard = dynamics.potential(states, *known) - dynamics.potential(0 * states, *known)
+        return standard * units.rate * np.exp(2 * np.log(units.scale).mean())
 
     def _report(self, outcome: Outcome, model: Model) -> None:
         units, n_observed = model.units, len(model.units.kept)

@@ -87,7 +87,7 @@ def _chunks(dynamics: Dynamics, grid: Grid, *, robust: bool) -> Iterator[tuple[S
         smoothed = smooth(dynamics, chunk, _first_guess(dynamics, chunk), tol=0.03)
         if not robust:
             smoothed = smooth(dynamics, chunk, smoothed.mean, Filter(smoothed).mean)
-        elif cleaned := without_outliers(smoothed):
+        elif cleaned := without_outliers(smoothed, fitting=False):
             smoothed = smooth(dynamics, cleaned, _first_guess(dynamics, cleaned), tol=0.03)
         yield smoothed, (start <= nodes) & (nodes < start + size)
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.basis import Basis
+from .._numerics.basis import PotentialBasis
 from .._numerics.process import Process
-from .outskirts import Outskirts
+from .outskirts import Outskirts, stretch
 
 N_HARMONICS = 3
 _JITTER = 1e-10  # on a step's variance, so that the shortest steps keep the chain well conditioned
@@ -96,6 +96,21 @@ class GPDynamics:
     def overshoot(self, inputs: Array) -> Array | None:
         return None if self.outskirts is None else self.outskirts.box.overshoot(inputs)
 
+    def doubt(self, inputs: Array, features: Array) -> Array | None:
+        """Variance of the force beyond that of its weights, (forced, n), if there is any."""
+        nearness = self.force.basis.nearness(inputs, features)
+        return None if self.outskirts is None else self.outskirts.variance(nearness)
+
+    def potential(self, x: Array, t: Array, u: Array) -> Array:
+        """Of a curl-free drift: its gradient times the basis's coupling is the drift."""
+        basis, inputs = self.force.basis, self.inputs(x, t, u)
+        assert isinstance(basis, PotentialBasis)
+        potential = basis.potentials(inputs, self.force.weights)[0]
+        if self.outskirts and (past := self.overshoot(inputs)) is not None:
+            stiffness = np.diag(self.outskirts.spring) / np.diag(basis.coupling[..., 0])
+            potential += stiffness @ stretch(past[: x.shape[1]]) ** 2 / 2
+        return potential
+
     def with_velocity(self, x: Array, force: Array) -> Array:
         """The whole drift, from the force shaped like the forced part of ``x``."""
         return force if self.order == 1 else np.concatenate([x[..., len(self.q) :], force], -1)
@@ -121,8 +136,8 @@ class GPDynamics:
     def drift_covariance(self, x: Array, t: Array, u: Array) -> Array:
         inputs = self.inputs(x, t, u)
         covariance = self.force.covariance(inputs)
-        if self.outskirts and (past := self.overshoot(inputs)) is not None:
-            blocks.diagonal(covariance)[:] += self.outskirts.variance(past).T
+        if (doubt := self.doubt(inputs, self.force.basis.features(inputs))) is not None:
+            blocks.diagonal(covariance)[:] += doubt.T
         return self._on_forced(covariance)
 
     def _on_forced(self, covariance: Array) -> Array:
@@ -166,13 +181,13 @@ class _PathFunctions:
     """A function of its own for each path, drawn from a process."""
 
     def __init__(self, process: Process, n_paths: int, rng: np.random.Generator) -> None:
-        self.basis: Basis = process.basis
+        self.features = process.basis.features
         self.by_path = np.ascontiguousarray(process.draw(n_paths, rng).swapaxes(1, 2))
         self.by_output = np.ascontiguousarray(self.by_path.T)
 
-    def __call__(self, inputs: Array) -> Array:
+    def __call__(self, features: Array) -> Array:
         """(paths, n, outputs)."""
-        features, n_paths = self.basis.features(inputs), len(self.by_path)
+        n_paths = len(self.by_path)
         if features.shape[1] == n_paths:  # one point a path is too little for a BLAS call each
             return np.einsum("ofp,fp->op", self.by_output, features).T[:, None]
         return features.reshape(len(features), n_paths, -1).transpose(1, 2, 0) @ self.by_path
@@ -192,10 +207,12 @@ class GPField:
     def drift(self, x: Array, t: Array, u: Array) -> Array:
         dynamics = self.dynamics
         inputs = dynamics.inputs(x, t, u)
-        force = self.force(inputs)
+        features = self.force.features(inputs)
+        force = self.force(features)
         if dynamics.outskirts and (past := dynamics.overshoot(inputs)) is not None:
             force += dynamics.outskirts.force(past).T.reshape(force.shape)
-            force += np.sqrt(dynamics.outskirts.variance(past)).T.reshape(force.shape) * self.bias
+        if (doubt := dynamics.doubt(inputs, features)) is not None:
+            force += np.sqrt(doubt).T.reshape(force.shape) * self.bias
         return dynamics.with_velocity(x, force)
 
     def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
@@ -203,5 +220,5 @@ class GPField:
         flat = increments[..., -n_forced:].reshape(-1, n_forced) @ dynamics.root.T
         kick = flat.reshape(*x.shape[:2], n_forced) * self.level
         if self.log_scale:
-            kick *= np.exp(self.log_scale(dynamics.inputs(x, t, u)) / 2)
+            kick *= np.exp(self.log_scale(self.log_scale.features(dynamics.inputs(x, t, u))) / 2)
         return kick if dynamics.order == 1 else np.concatenate([np.zeros_like(kick), kick], -1)

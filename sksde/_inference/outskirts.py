@@ -24,8 +24,8 @@ class Outskirts:
     box: Box
     restoring: Array  # (outputs, states), times the distance past the box
     spring: Array  # (outputs, states), times the distance past REACH
-    scales: Array  # (sources, columns) inverse distances over which knowledge fades
-    doubt: Array  # (outputs, sources) the drift's variance once it has
+    covered: Array  # (kernels, 1) nearness to an inducing point down to which the posterior holds
+    doubt: Array  # (outputs, kernels) the drift's variance far from them all
 
     def force(self, past: Array) -> Array:
         """The added drift, from the box's overshoot."""
@@ -38,9 +38,10 @@ class Outskirts:
         near, far = np.tanh(past) ** 2, np.abs(past) > REACH
         return self.restoring.T[..., None] * near + self.spring.T[..., None] * far
 
-    def variance(self, past: Array) -> Array:
-        """Variance of the drift that the inducing points cannot carry this far."""
-        return self.doubt @ -np.expm1(-(self.scales**2) @ past**2)
+    def variance(self, nearness: Array) -> Array | None:
+        """Variance of the drift that the inducing points cannot carry this far, if there is any."""
+        novelty = 1 - nearness / self.covered
+        return self.doubt @ novelty.clip(0) if novelty.max() > 0 else None
 
 
 def stretch(past: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 
-_EXACT = 1e-12  # share of a column's variance under which it counts as a function of the others
+_EXACT = 1e-7  # share of a column's variance under which it counts as a function of the others
 _CLEAR_GROWTH = 0.15  # growth of the mean squared increment that noise cannot account for
 _MAX_PAIRS = 100_000
 

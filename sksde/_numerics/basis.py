@@ -48,6 +48,10 @@ class Basis:
         """(features, n), not whitened."""
         return np.concatenate([term(inputs) for term in self._terms])
 
+    def nearness(self, inputs: Array, features: Array) -> Array:
+        """Each kernel's value at its nearest inducing point, (kernels, n)."""
+        return np.array([features[part].max(0) for part in self.parts[:-1]])
+
     def gradient(self, inputs: Array, features: Array) -> Array:
         """Derivatives of the features in the states, (states, features, n)."""
         slopes = [
@@ -98,6 +102,9 @@ class PotentialBasis(Basis):
     def features(self, inputs: Array) -> Array:
         slopes = Basis.gradient(self, inputs, Basis.features(self, inputs))
         return slopes.reshape(-1, inputs.shape[1])
+
+    def nearness(self, inputs: Array, features: Array) -> Array:
+        return Basis.nearness(self, inputs, Basis.features(self, inputs))
 
     def gradient(self, inputs: Array, features: Array) -> Array:
         # Only the optimiser sees these second derivatives, so differences are exact enough.

@@ -25,6 +25,7 @@ class Chain:
         for column in range(d):
             band[:, column, : d - column] = own[:, column:, column]
             band[:-1, column, d - column : 2 * d - column] = below[:, :, column]
+        band[:, :, 0] *= 1 + 1e-14  # rounding must not cost a stiff chain its definiteness
         self._band, failed = dpbtrf(band.reshape(-1, 2 * d).T, lower=1, overwrite_ab=1)
         if failed or not np.isfinite(self._band[0]).all():
             raise np.linalg.LinAlgError("The precision of the states is not positive definite.")

@@ -43,6 +43,7 @@ class Ascent:
         self.settings, self.joint, self.progress = settings, joint, progress
         self.proposal = self.accepted = start
         self.n_iter, self.evidence = 0, -np.inf
+        self.noise_floor = variances.rounding_variance(start.tracks[0].grid.values)
         self.here: Assessment
         self.regression: Regression
         self._drift_search, self._scale_search = BasisSearch(), BasisSearch()
@@ -92,7 +93,7 @@ class Ascent:
             elif gain > promised * rate / 2:
                 rate = min(1.0, 2 * rate)
             self.proposal = replace(self.accepted, gain=promised)
-            if rate < 0.05 or (accepted and abs(gain) < tol):
+            if rate < 0.05 or (abs(gain) < tol if accepted else promised < 10 * tol):
                 return accepted or promised < 100 * tol
         return False
 
@@ -124,8 +125,11 @@ class Ascent:
         structure, varying = self.accepted.structure, dynamics.log_scale is not None
         may_vary = survey and dynamics.stochastic and self.settings.diffusion_lengthscale != np.inf
         score, scales, tracks = here.scores_after(force, structure, varying or may_vary)
+        if rate < 1:  # with all else held, a short enough step cannot lose evidence
+            pairs = zip(here.tracks, tracks, strict=True)
+            tracks = [replace(old, states=new.states) for old, new in pairs]
         q, noise, level_gain = score.step(
-            dynamics.q, dynamics.noise, structure, dynamics.stochastic, rate
+            dynamics.q, dynamics.noise, structure, dynamics.stochastic, rate, self.noise_floor
         )
         may_correlate = survey and dynamics.stochastic and not self.settings.diffusion_type
         if may_correlate and structure == "diag" and score.correlation_gain() > _DECISIVE:

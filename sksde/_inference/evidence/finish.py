@@ -15,6 +15,7 @@ from .assessment import pool_of
 from .likelihood import Track
 
 _MARGIN = 0.5  # standard deviations past the data within which the monomials are left as they are
+_COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _POINTS = 300
 
 
@@ -65,13 +66,11 @@ def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
     if isinstance(basis, PotentialBasis):
         restoring[:] = 0  # it would break the field's structure
 
-    scales, doubt = np.zeros((len(basis.kernels), len(pool))), []
-    features = basis.features(pool)
-    for fading, term, part in zip(scales, basis.kernels, basis.parts, strict=False):
-        fading[term.recipe.columns] = 1 / term.kernel.scales
-        weights = np.zeros_like(process.weights)
-        weights[:, part] = process.weights[:, part]
-        # A long lengthscale comes with a huge prior variance, which the data never came near.
-        shown = ((basis.expand(weights) @ features) ** 2).mean(1)
-        doubt.append(np.minimum(process.variances[:, part.start].mean(), shown + 1e-2))
-    return Outskirts(box, restoring, spring, scales, np.array(doubt).T)
+    nearness = basis.nearness(pool, basis.features(pool))
+    covered = np.minimum(nearness.min(1, keepdims=True), _COVERED).clip(1e-6)
+    signals = process.variances[:, [part.start for part in basis.parts[:-1]]]
+    if isinstance(basis, PotentialBasis):
+        signals = signals.mean(0) * np.ones((n_forced, 1))
+    # A long lengthscale comes with a huge prior variance, which no drift in the data came near.
+    doubt = np.minimum(signals, np.maximum((force**2).mean(1, keepdims=True), 1e-2))
+    return Outskirts(box, restoring, spring, covered, doubt)

@@ -11,12 +11,12 @@ from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from ..gp_dynamics import GPDynamics, Inputs
 from ..grid import Grid, informative_rows
-from ..outliers import without_outliers
+from ..outliers import screening_cost, without_outliers
 from .ascent import Ascent, Proposal
 from .bases import initial_drift
 from .finish import finish, speed
 from .likelihood import Track
-from .regression import Quadratic
+from .regression import Regression
 from .settings import STRUCTURED, Settings
 
 _STEP = 0.4  # longest link, in radians of the data's own rate
@@ -24,6 +24,8 @@ _GAP = 6.0  # past which a gap is a break: too little is remembered to be worth 
 _STIFF = 0.9  # link length times the drift's speed, past which links are shortened
 _WINDOW = 250  # nodes in each window of a sample
 _GROWTH = 4  # of the sample from one stage to the next
+_CLEAR = 15.0  # difference in log evidence that tuning would not make up
+_MAX_AUTO_ORDER = 6  # states, past which a second order must be asked for
 _JOINT_WORK = 2e9  # for the information of all outputs together
 
 
@@ -35,8 +37,7 @@ class Fit:
     grid: Grid  # without outliers
     states: Array  # smoothed, at the grid's nodes
     innovations: Array  # at the grid's rows
-    quadratic: Quadratic  # the likelihood of all data, in the weights of ``unpruned``
-    unpruned: GPDynamics  # with every candidate monomial still in its basis
+    regression: Regression  # the last one, with every candidate monomial in its basis
     structure: str
     evidence: float
     n_iter: int
@@ -67,8 +68,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
         tracks[0].grid,
         tracks[0].states,
         innovations,
-        ascent.regression.quadratic,
-        replace(proposal.dynamics, force=ascent.regression.process),
+        ascent.regression,
         proposal.structure,
         evidence,
         ascent.n_iter,
@@ -93,37 +93,45 @@ def _choose_order(
     grid: Grid, settings: Settings, progress: Callable[[str], None]
 ) -> tuple[Ascent, bool]:
     first = _warm_up(grid, settings, settings.order or 1, progress)
-    converged = _settle(first, screen=True)
+    rough, converged = first.evidence, _settle(first)
     if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(first):
         return first, converged
-    cleaned = first.accepted.tracks[0].grid
-    second = _warm_up(cleaned, settings, 2, progress)
-    second_converged = False
-    if second.evidence + 5 * second.proposal.gain + 10 > first.evidence:
-        second_converged = _settle(second, screen=False)
+    second = _warm_up(grid, settings, 2, progress)
+    promising = second.evidence + 3 * second.proposal.gain + _CLEAR > rough
+    second_converged = promising and _settle(second)
     second.n_iter = first.n_iter = first.n_iter + second.n_iter
-    if second.evidence < first.evidence + 2:
-        return first, converged
-    if without_outliers(second.here.held[0].smoothed) and second.assess(screen=True):
-        second_converged = second.climb(settings.max_iter, settings.tol)
-    return second, second_converged
+    one, two = (a.evidence - screening_cost(grid, a.here.tracks[0].grid) for a in (first, second))
+    if promising and two > one + (2 if second_converged else len(grid.rows) / 10):
+        return second, second_converged
+    return first, converged
 
 
 def _may_hide_velocity(ascent: Ascent) -> bool:
-    """Whether the one-step errors persist, and the states leave much of their motion unexplained."""
+    """Whether the states leave much of their own motion unexplained, and the errors persist.
+
+    Where position determines velocity, a second order would only add a state that a forecast
+    from one row cannot know.
+    """
     local = ascent.here.held[0]
-    errors, n_observed = np.nan_to_num(local.filter.innovations), local.n_forced
+    missed, explained = (local.smoothed.step_error**2).sum(0), (local.pushes**2).sum(0)
+    unexplained = (missed / (missed + explained).clip(1e-300)).mean()
+    if local.n_forced == 1:
+        return bool(unexplained > 0.02)
+    if local.n_forced > _MAX_AUTO_ORDER or unexplained < 0.35:
+        return False
+    errors = np.nan_to_num(local.filter.innovations)
+    # Under heavy noise the errors persist only once they are pooled over a part of a cycle.
+    width = int(np.clip(0.5 * len(errors) / local.grid.steps.sum(), 1, len(errors) // 20 + 1))
+    return _persist(errors) or _persist(np.add.reduceat(errors, range(0, len(errors), width)))
+
+
+def _persist(errors: Array) -> bool:
     products = [errors[lag:] * errors[:-lag] for lag in (1, 2, 3, 4)]
     sums = np.array([product.sum(0) for product in products])
     variances = np.array([(product**2).sum(0) for product in products]).clip(1e-12)
-    significant = (sums**2 / variances).sum(0) > 9 + 2 * np.log(n_observed)
+    significant = (sums**2 / variances).sum(0) > 10 + 2 * np.log(errors.shape[1])
     # Linearising leaves a trace of correlation, which enough rows would make significant.
-    persistent = (significant & (np.abs(sums).max(0) > 0.08 * (errors**2).sum(0))).any()
-    missed, explained = (local.smoothed.step_error**2).sum(0), (local.pushes**2).sum(0)
-    unexplained = (missed / (missed + explained).clip(1e-300)).mean()
-    return bool(
-        persistent and n_observed <= 6 and unexplained > (0.02 if n_observed == 1 else 0.35)
-    )
+    return bool((significant & (np.abs(sums).max(0) > 0.1 * (errors**2).sum(0))).any())
 
 
 def _warm_up(grid: Grid, settings: Settings, order: int, progress: Callable[[str], None]) -> Ascent:
@@ -139,13 +147,13 @@ def _warm_up(grid: Grid, settings: Settings, order: int, progress: Callable[[str
     return ascent
 
 
-def _settle(ascent: Ascent, *, screen: bool) -> bool:
+def _settle(ascent: Ascent) -> bool:
     """Climb with every choice open, and again if that changed much. True if it converged."""
     settings, surveyed, converged = ascent.settings, -np.inf, False
     for _ in range(3):
-        if screen and without_outliers(ascent.here.held[0].smoothed):
+        if without_outliers(ascent.here.held[0].smoothed, fitting=True):
             ascent.assess(screen=True)
-        elif ascent.evidence < surveyed + 15:
+        elif ascent.evidence < surveyed + _CLEAR:
             break
         surveyed = ascent.evidence
         converged = ascent.climb(
@@ -181,9 +189,20 @@ def _start(grid: Grid, settings: Settings, order: int) -> Proposal:
     structure = settings.diffusion_type or "diag"
     if structure == "scalar":
         q = np.full(n_observed, q.mean())
+    # Drift hardly shows in second differences. If they move together, a diagonal diffusion would
+    # leave the drift to tie the states with stiff springs.
+    kinks = np.diff(increments, axis=0)[joined[1:] & joined[:-1]]
+    sizes = np.sqrt((kinks**2).sum(0)).clip(1e-12)
+    correlation = np.eye(n_observed)
+    shown = 0.99 * (kinks / sizes).T @ (kinks / sizes) * (1 - correlation)
+    tied = len(kinks) > 10 * n_observed and np.abs(shown).max() > 0.7
+    if tied and settings.stochastic and settings.diffusion_type in (None, "full"):
+        structure, correlation = "full", correlation + shown
     pool = inputs(states, grid.times, grid.controls)[:, :: len(grid) // 1000 + 1]
     force = initial_drift(settings, inputs, n_observed, pool)
-    dynamics = GPDynamics(inputs, force, np.diag(q), noise, settings.stochastic)
+    dynamics = GPDynamics(
+        inputs, force, correlation * np.sqrt(np.outer(q, q)), noise, settings.stochastic
+    )
     return Proposal(dynamics, [Track(grid, states)], structure)
 
 

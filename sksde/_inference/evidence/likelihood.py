@@ -52,7 +52,7 @@ class Local:
         if screen or (fresh and bent):
             first = settle(grid, track.states, track.anchor)
             for _ in range(_SCREENINGS * screen):
-                if not (cleaned := without_outliers(first)):
+                if not (cleaned := without_outliers(first, fitting=True)):
                     break
                 grid, first = cleaned, settle(cleaned, first.mean, track.anchor)
             anchor = None if dynamics.log_scale is None else Filter(first).mean

@@ -142,12 +142,12 @@ def with_best_signals(regression: Regression) -> Regression:
     return regression
 
 
-def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array) -> Array:
+def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array, costs: Array) -> Array:
     """The prior variances with the monomials' chosen afresh, given the kernels'."""
     chosen = variances.copy().reshape(quadratic.target.shape)
     per_block = len(variances) // len(chosen)
     sparse = np.tile(np.arange(basis.size) >= basis.parts[-1].start, per_block)
-    costs = np.tile(entry_costs(basis), per_block)
+    costs = np.tile(costs, per_block)
     for prior, information, target in zip(
         chosen, quadratic.information, quadratic.target, strict=True
     ):
@@ -162,7 +162,8 @@ def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array) -> Arra
 
 def tune(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
     """One round of both updates of the prior variances."""
-    return with_best_signals(regress(quadratic, basis, best_monomials(quadratic, basis, variances)))
+    variances = best_monomials(quadratic, basis, variances, entry_costs(basis))
+    return with_best_signals(regress(quadratic, basis, variances))
 
 
 def retune(regression: Regression) -> Regression:

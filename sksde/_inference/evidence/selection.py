@@ -7,7 +7,7 @@ import numpy as np
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
 
-_FREE_LINEAR, _NONLINEAR = 3, 2.0
+_FREE_LINEAR, _NONLINEAR = 3, 1.25
 _LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
 _WORTHWHILE = 0.02  # gain in log evidence
 

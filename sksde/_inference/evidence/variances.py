@@ -15,8 +15,7 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..filtering import Filter
 
-NOISE_FLOOR, DIFFUSION_FLOOR = 1e-7, 1e-7
-_CEILING = 1e4
+_FLOOR, _CEILING = 1e-7, 1e4
 _LIFT = 0.25  # slope of the log prior in a log variance: the data must earn a value near zero
 _ODE_LIFT = -0.5
 _CORRELATION_SPREAD = 0.5  # of the prior on a correlation
@@ -111,12 +110,18 @@ class VarianceScore:
         return float((squares - np.log(sharpness)).sum() / 2)
 
     def step(
-        self, q: Array, noise: Array, structure: str, stochastic: bool, rate: float
+        self,
+        q: Array,
+        noise: Array,
+        structure: str,
+        stochastic: bool,
+        rate: float,
+        least_noise: Array,
     ) -> tuple[Array, Array, float]:
         """The new ``q`` and noise, and the gain in log evidence that the step promises."""
         d, root = len(q), _axes(q, structure)
         logs = np.log(np.concatenate([(root**2).sum(0), noise]))
-        floors = np.log(np.repeat([DIFFUSION_FLOOR, NOISE_FLOOR], d))
+        floors = np.log(np.append([_FLOOR] * d, least_noise))
         gradient = self.gradient + _lifts(d, stochastic)
         tie = np.eye(2 * d)
         if structure == "scalar":
@@ -148,6 +153,16 @@ class VarianceScore:
         return np.sqrt(variance) / 2
 
 
+def rounding_variance(values: Array) -> Array:
+    """The least noise that each column can have: that of rounding, if its values repeat."""
+    variances = np.full(values.shape[1], _FLOOR)
+    for i, column in enumerate(values.T):
+        levels = np.unique(seen := column[~np.isnan(column)])
+        if 1 < len(levels) < len(seen) / 2:
+            variances[i] += np.diff(levels).min() ** 2 / 12
+    return variances
+
+
 def log_prior(q: Array, noise: Array, stochastic: bool) -> float:
     logs = np.log(np.concatenate([np.linalg.eigvalsh(q), noise]))
     return float(_lifts(len(q), stochastic) @ logs)
@@ -162,4 +177,4 @@ def _axes(q: Array, structure: str) -> Array:
     if structure != "full":
         return np.diag(np.sqrt(np.diag(q)))
     levels, axes = np.linalg.eigh(q)
-    return axes * np.sqrt(levels.clip(DIFFUSION_FLOOR / 2))
+    return axes * np.sqrt(levels.clip(_FLOOR / 2))

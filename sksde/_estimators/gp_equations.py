@@ -1,0 +1,62 @@
+"""From a fit's monomials, in standard units, to `Equations`."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .._boundary.equations import Equations, monomial_name
+from .._inference.evidence import Fit
+from .._inference.evidence.terms import sparse_terms
+from .._inference.gp_dynamics import N_HARMONICS, GPDynamics
+from .._inference.units import Units
+
+_NEAR = 10.0  # standard deviations from the data within which a zero can anchor a polynomial
+
+
+def read_equations(
+    fit: Fit, dynamics: GPDynamics, units: Units, states: list[str], controls: list[str]
+) -> Equations:
+    columns, order, d = dynamics.inputs, dynamics.order, len(units.kept)
+    states = [states[i] for i in units.kept]
+    names = [*states, *[f"{name}'" for name in states] * (order - 1), *controls]
+    scales = np.concatenate(
+        [units.scale, *[units.scale * units.rate] * (order - 1), units.control_scale]
+    )
+    means = np.concatenate([units.mean[units.kept], np.zeros((order - 1) * d), units.control_mean])
+    near = np.abs(means) < _NEAR * scales
+    names = [
+        name if own else _less(name, mean)
+        for name, mean, own in zip(names, means, near, strict=True)
+    ]
+    names += ["t"] * columns.timed
+    if columns.frequency:
+        phase = f"{_less('t', units.time_origin)}/{2 * np.pi / columns.frequency / units.rate:g}"
+        names += [
+            f"{wave}({2 * k}π {phase})"
+            for k in range(1, N_HARMONICS + 1)
+            for wave in ("cos", "sin")
+        ]
+    extra = (0, len(names) - len(scales))
+    terms = sparse_terms(fit, dynamics, np.pad(-means / scales * near, extra))
+    scales = np.pad(scales, extra, constant_values=1)
+
+    rows = []
+    for output, m in zip(*np.nonzero(terms.coefficients), strict=True):
+        factors = list(terms.factors[m])
+        unit = units.scale[output] * units.rate**order / scales[factors].prod()
+        name = monomial_name([names[factor] for factor in factors])
+        rows.append(
+            (
+                states[output],
+                name,
+                unit * terms.coefficients[output, m],
+                unit * terms.errors[output, m],
+            )
+        )
+    table = pd.DataFrame(rows, columns=["state", "term", "coefficient", "std_error"])
+    return Equations(table, pd.Series(terms.kernel_share, states), order)
+
+
+def _less(name: str, value: float) -> str:
+    return f"({name} {'+' if value < 0 else '-'} {abs(value):.12g})" if value else name
