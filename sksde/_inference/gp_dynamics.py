@@ -42,7 +42,7 @@ class Inputs:
         seasons = self.season_columns
         columns = np.empty((seasons.stop, x.size // self.n_states), x.dtype)
         columns[: self.n_states] = x.reshape(-1, self.n_states).T
-        if seasons.stop > self.n_states:
+        if seasons.stop > self.n_states and len(t):
             known = columns.reshape(seasons.stop, -1, len(t))
             known[self.n_states : self.time_column] = u.T[:, None]
             if self.timed:
