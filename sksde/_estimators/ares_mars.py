@@ -37,7 +37,8 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
     def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher: ...
 
     def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
-        kernel = TIME_KERNELS[check_choice(self.kernel, "kernel", TIME_KERNELS)]
+        name = check_choice(self.kernel, "kernel", ("auto", *TIME_KERNELS))
+        kernels = [kernel for kernel in TIME_KERNELS.values() if name in ("auto", kernel.name)]
         kind = check_choice(self.diffusion_type, "diffusion_type", ("full", "diag", "scalar"))
         check_scalar(self.n_draws, "n_draws", Integral, min_val=4, max_val=MAX_DRAWS)
         check_scalar(self.n_refinements, "n_refinements", Integral, min_val=0)
@@ -51,9 +52,10 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
             )
         rng = np.random.default_rng(seed)
         matcher, problem = self._matcher(rng, progress), self._problem(data, kind)
-        fit = fit_by_matching(
-            problem, kernel, matcher, self.n_draws, self.n_refinements, rng, progress
+        fit, kernel = fit_by_matching(
+            problem, kernels, matcher, self.n_draws, self.n_refinements, rng, progress
         )
+        self.kernel_ = kernel.name
         return self._keep(fit, assess(fit.top, fit.top.dynamics, progress))
 
 
@@ -78,16 +80,16 @@ class MaRSRegressor(SlopeMatchingRegressor):
         One pair for all parameters, or one for each. ``None`` leaves a side open.
     noise : float or array-like of shape (n_states,), default=None
         Standard deviation of the observation noise, if known. It is estimated where ``None``.
-    kernel : {"rbf", "sigmoid"}, default="rbf"
+    kernel : {"auto", "rbf", "sigmoid"}, default="auto"
         The prior of the smooth part: ``"rbf"`` for oscillations, ``"sigmoid"`` for paths that
-        settle.
+        settle or wander. ``"auto"`` takes the one under which the fitted equation is likelier.
     diffusion_type : {"full", "diag", "scalar"}, default="full"
         The form of the constant ``G Gᵀ``.
     n_draws : int, default=128
         Sampled paths of slopes, from the data and from the equation alike.
     n_refinements : int, default=2
-        Times that the smooth part's prior mean is set from the equation as fitted so far. 0 is
-        the published mean of zero, which shrinks rates.
+        The most times that the smooth part's prior mean is set from the equation as fitted so
+        far. 0 is the published mean of zero, which shrinks rates.
     max_iter : int, default=200
         The most steps of the optimiser on each linearisation of the equation in theta.
     time : str or int, default=None
@@ -119,6 +121,8 @@ class MaRSRegressor(SlopeMatchingRegressor):
         Standard deviation of the observation noise.
     n_iter_ : int
         Steps taken in theta.
+    kernel_ : str
+        The kernel used.
 
     See Also
     --------
@@ -149,7 +153,7 @@ class MaRSRegressor(SlopeMatchingRegressor):
         *,
         bounds: Any = None,
         noise: Any = None,
-        kernel: str = "rbf",
+        kernel: str = "auto",
         diffusion_type: str = "full",
         n_draws: int = 128,
         n_refinements: int = 2,
@@ -205,16 +209,16 @@ class AReSRegressor(SlopeMatchingRegressor):
         One pair for all parameters, or one for each. ``None`` leaves a side open.
     noise : float or array-like of shape (n_states,), default=None
         Standard deviation of the observation noise, if known. It is estimated where ``None``.
-    kernel : {"rbf", "sigmoid"}, default="rbf"
+    kernel : {"auto", "rbf", "sigmoid"}, default="auto"
         The prior of the smooth part: ``"rbf"`` for oscillations, ``"sigmoid"`` for paths that
-        settle.
+        settle or wander. ``"auto"`` takes the one under which the fitted equation is likelier.
     diffusion_type : {"full", "diag", "scalar"}, default="full"
         The form of the constant ``G Gᵀ``.
     n_draws : int, default=128
         Sampled paths of slopes, from the data and from the equation alike.
     n_refinements : int, default=2
-        Times that the smooth part's prior mean is set from the equation as fitted so far. 0 is
-        the published mean of zero, which shrinks rates.
+        The most times that the smooth part's prior mean is set from the equation as fitted so
+        far. 0 is the published mean of zero, which shrinks rates.
     hidden_layer_sizes : tuple of int, default=(64, 64)
         The critic's ReLU layers.
     max_iter : int, default=400
@@ -249,6 +253,8 @@ class AReSRegressor(SlopeMatchingRegressor):
         Standard deviation of the observation noise.
     n_iter_ : int
         Steps taken in theta.
+    kernel_ : str
+        The kernel used.
 
     See Also
     --------
@@ -279,7 +285,7 @@ class AReSRegressor(SlopeMatchingRegressor):
         *,
         bounds: Any = None,
         noise: Any = None,
-        kernel: str = "rbf",
+        kernel: str = "auto",
         diffusion_type: str = "full",
         n_draws: int = 128,
         n_refinements: int = 2,

@@ -30,9 +30,18 @@ def test_sigmoid_kernel_on_a_path_that_settles(estimator):
     assert_allclose(model.diffusion_, 0.09, rtol=0.35)
 
 
+def test_the_default_kernel_suits_the_path():
+    wandering = simulate(reverting, [0.5, 1], 0.5, [1], 0.4, 400, 0.1)[0]
+    model = MaRSRegressor(reverting, [1, 1], dt=0.4, random_state=0).fit(wandering)
+    best = ParametricSDERegressor(reverting, [1, 1], dt=0.4).fit(wandering)
+    assert (np.abs(model.theta_ - best.theta_) < 1.5 * best.theta_std_).all()
+    cycling = predators_and_prey(n=100)[0]
+    assert MaRSRegressor(lotka_volterra, np.ones(4), dt=0.04).fit(cycling).kernel_ == "rbf"
+
+
 def test_the_noises_come_from_the_data_alone():
-    mars = MaRSRegressor(lotka_volterra, np.ones(4), dt=0.04).fit(DATA_SETS[0])
-    ares = AReSRegressor(lambda t, x, p: [-p[0] * x[1], x[0]], [1], dt=0.04).fit(DATA_SETS[0])
+    mars = MaRSRegressor(lotka_volterra, np.ones(4), kernel="rbf").fit(DATA_SETS[0])
+    ares = AReSRegressor(lambda t, x, p: [-p[0] * x[1], x[0]], [1], kernel="rbf").fit(DATA_SETS[0])
     assert_array_equal(mars.diffusion_, ares.diffusion_)
     assert_array_equal(mars.noise_, ares.noise_)
 

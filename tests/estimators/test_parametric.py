@@ -1,5 +1,7 @@
 """ParametricSDERegressor against exact likelihoods, least squares and known systems."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,6 +92,15 @@ def test_heavy_noise_does_not_blur_a_double_well():
     y = simulate(double_well, [0.1, 4], 1.0, [2], 0.4, 300, 0.4, count=50)
     model = ParametricSDERegressor(double_well, [1, 1], dt=0.4).fit(y)
     assert_allclose(model.theta_, [0.1, 4], rtol=0.07)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_path_that_barely_feels_the_walls_stays_on_the_ridge(seed):
+    """The likelihood is then nearly flat along theta[0] * theta[1] = constant."""
+    for y in simulate(double_well, [0.005, -10], 0.5, [0], 0.4, 51, 0.1, count=4, seed=seed):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = ParametricSDERegressor(double_well, [1, 1], dt=0.4).fit(y)
+        assert np.abs(model.drift(y)).max() < 5
 
 
 def test_ode_fit_is_least_squares_on_solve_ivp():
@@ -227,6 +238,14 @@ def test_running_out_of_iterations_warns():
     model = ParametricSDERegressor(lotka_volterra, np.ones(4), dt=0.04, max_iter=1, tol=1e-9)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         model.fit(predators_and_prey()[0])
+
+
+def test_white_noise_gives_a_decay_and_a_flat_forecast():
+    y = np.random.RandomState(0).uniform(size=(30, 3))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = ParametricSDERegressor(reverting, [1, 1], random_state=0).fit(y)
+    assert model.theta_[0] > 1
+    assert_allclose(model.forecast(1, n_samples=50).mean, 0.5, atol=0.15)
 
 
 def test_a_doubtful_sign_does_not_swamp_the_forecast():

@@ -19,6 +19,16 @@ _STEP_ANGLES = 0.03, 0.15  # radians a step, at which forecasts drift in phase b
 
 
 @dataclass(frozen=True)
+class Posterior:
+    """What forecasts draw from. Its variances, unlike the most likely ones, are never zero."""
+
+    shape: Array
+    noise: Array
+    spread: Array  # a root of the covariance of theta and shape, stacked
+    territory: Territory
+
+
+@dataclass(frozen=True)
 class ParametricDynamics:
     """The diffusion is the system's own function if it has one, else ``form(shape)``."""
 
@@ -29,13 +39,13 @@ class ParametricDynamics:
     noise: Array
     start_prior: tuple[Array, Array]
     max_step: float = 0.5
-    spread: Array | None = None  # a root of the covariance of theta and shape, stacked
-    territory: Territory | None = None
+    posterior: Posterior | None = None  # set once the fit is done
     corrector = True
 
     @property
     def forecast_noise(self) -> Array:
-        return self.noise
+        assert self.posterior is not None
+        return self.posterior.noise
 
     @cached_property
     def constant_diffusion(self) -> Array:
@@ -49,9 +59,9 @@ class ParametricDynamics:
         return where_defined(drift, x), jacobian
 
     def drift_covariance(self, x: Array, t: Array, u: Array) -> Array:
-        assert self.spread is not None
+        assert self.posterior is not None
         slopes = self.system.sensitivity(self.theta, x, t, u).transpose(1, 2, 0)
-        root = slopes @ self.spread[: len(self.theta)]
+        root = slopes @ self.posterior.spread[: len(self.theta)]
         return root @ root.swapaxes(1, 2)
 
     def diffusion(self, x: Array, t: Array, u: Array) -> Array:
@@ -69,14 +79,15 @@ class ParametricDynamics:
         return diffusion * h[:, None, None]
 
     def draw(self, n_paths: int, rng: np.random.Generator) -> DrawnEquations:
-        assert self.spread is not None and self.territory is not None
-        half = rng.standard_normal(((n_paths + 1) // 2, self.spread.shape[1])) @ self.spread.T
+        assert self.posterior is not None
+        spread, territory = self.posterior.spread, self.posterior.territory
+        half = rng.standard_normal(((n_paths + 1) // 2, spread.shape[1])) @ spread.T
         theta, shape = np.split(np.concatenate([half, -half])[:n_paths], [len(self.theta)], axis=1)
-        shares = self.territory.shares(self.system, self.theta, theta)
+        shares = territory.shares(self.system, self.theta, theta)
         thetas = self.system.parameters.clip(self.theta + shares * theta)
         # A variance near zero is known only on a log scale too wide to draw from.
-        roots = symmetric_root(self.form(self.shape + (shares * shape).clip(-1.5, 1.5)))
-        return DrawnEquations(self.system, self.theta, thetas, roots, self.territory, self.max_step)
+        roots = symmetric_root(self.form(self.posterior.shape + (shares * shape).clip(-1.5, 1.5)))
+        return DrawnEquations(self.system, self.theta, thetas, roots, territory, self.max_step)
 
     def resolving(self, x: Array, t: Array, u: Array) -> ParametricDynamics:
         """The same model, with a step short enough for its fastest motion among these states."""

@@ -12,6 +12,7 @@ from ..._numerics.arrays import Array
 from .likelihood import Likelihood
 
 _LONGEST_FALL, _LONGEST_RISE = 2.5, 1.5  # of a log variance in one step
+_STIFFEST = 4.0  # rate times step, past which the grid's likelihood is not the equation's
 _MEMORY = 3  # recent steps whose change in gradient corrects the information
 
 
@@ -27,12 +28,13 @@ def maximise(
 ) -> Ascent:
     """Step until the quadratic model promises less than ``tol`` in log-likelihood."""
     recent: list[tuple[Array, Array]] = []
+    stiffest = max(_STIFFEST, 2 * _stiffness(point))
     for n_iter in range(1, max_iter + 1):
         progress("likelihood")
         step, gain = newton_step(point, corrected(point.information, recent))
         if gain < tol:
             return Ascent(point, n_iter, True)
-        following = _search_line(point, step, gain)
+        following = _search_line(point, step, gain, stiffest)
         if following is None:
             if not recent:
                 return Ascent(point, n_iter, gain < 0.5)
@@ -87,7 +89,7 @@ def newton_step(point: Likelihood, information: Array) -> tuple[Array, float]:
     return step, float(point.gradient @ step - step @ information @ step / 2)
 
 
-def _search_line(point: Likelihood, step: Array, gain: float) -> Likelihood | None:
+def _search_line(point: Likelihood, step: Array, gain: float, stiffest: float) -> Likelihood | None:
     """The first of ever shorter steps that does no harm."""
     s, system = point.smoothed, point.dynamics.system
     n_theta = len(point.dynamics.theta)
@@ -104,6 +106,12 @@ def _search_line(point: Likelihood, step: Array, gain: float) -> Likelihood | No
         except np.linalg.LinAlgError:
             continue
         drift = system.drift(vector[:n_theta], *s.grid.points(trial.smoothed.around))
-        if np.isfinite(drift).mean() > 0.9:
+        if np.isfinite(drift).mean() > 0.9 and _stiffness(trial) < stiffest:
             return trial
     return None
+
+
+def _stiffness(point: Likelihood) -> float:
+    s = point.smoothed
+    square = np.abs(np.einsum("nij,nji->n", s.jacobian, s.jacobian)).mean() / s.jacobian.shape[1]
+    return float(np.sqrt(square) * s.grid.steps.max())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,11 +13,13 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.dynamics import Dynamics
 from ..._numerics.sequences import Sequences
+from ..grid import Grid
+from .dynamics import ParametricDynamics
 from .gradient_matching import match_gradients
 from .likelihood import Likelihood
 from .problem import UNSTABLE, Problem
 from .scoring import Ascent, spectrum
-from .split import cut_into_windows, fit_split
+from .split import Split, cut_into_windows, fit_split
 from .split_posterior import Draws, draw_around, posterior_means
 from .system import Parameters, System
 from .time_kernels import TimeKernel
@@ -59,44 +62,81 @@ class Samples:
 Matcher = Callable[[Samples], tuple[Array, int, bool]]
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """A split, and the theta that matches the means of its two kinds of samples."""
+
+    split: Split
+    means: Draws
+    dynamics: ParametricDynamics
+
+
 def fit_by_matching(
     problem: Problem,
-    kernel: TimeKernel,
+    kernels: Sequence[TimeKernel],
     matcher: Matcher,
     n_samples: int,
     n_refinements: int,
     rng: np.random.Generator,
     progress: Callable[[str], None],
-) -> Ascent:
-    """Fit the variances without the equation, then theta by ``matcher``."""
+) -> tuple[Ascent, TimeKernel]:
+    """Fit the variances without the equation, then theta by ``matcher``.
+
+    A smooth part that takes up some of the diffusion biases theta, which the split's own marginal
+    likelihood cannot see. So the equation's likelihood chooses the kernel and the refinement.
+    """
     system, windows = problem.system, cut_into_windows(problem.data, problem.typical_gap)
     # A lone row says nothing about slopes.
     windows = windows.select((windows.lengths > 1)[windows.owner])
     windows = replace(windows, offsets=np.unique(windows.offsets))
-    split = fit_split(windows, kernel, problem.form, problem.known_noise, progress)
     at = windows.times, windows.controls
+    candidates = [
+        candidate
+        for kernel in kernels
+        for candidate in _candidates(problem, windows, kernel, n_refinements, progress)
+    ]
+    first = candidates[0]
+    grid = problem.grid(first.dynamics.resolving(first.means.states, *at).max_step)
+    points = [_likelihood(problem, candidate.dynamics, grid) for candidate in candidates]
+    best = candidates[np.argmax([-np.inf if point is None else point.value for point in points])]
 
+    draws = draw_around(best.means, best.split, windows, n_samples, rng)
+    theta, n_iter, converged = _match(matcher, system, draws, at, best.dynamics.theta)
+    theta = system.with_start_signs(theta, best.means.states, *at)
+    dynamics = replace(best.dynamics, theta=theta).resolving(best.means.states, *at)
+    point = _likelihood(problem, dynamics, problem.grid(dynamics.max_step))
+    if point is None:
+        raise ValueError(UNSTABLE)
+    return Ascent(point, n_iter, converged), best.split.kernel
+
+
+def _candidates(
+    problem: Problem,
+    windows: Sequences,
+    kernel: TimeKernel,
+    n_refinements: int,
+    progress: Callable[[str], None],
+) -> Iterator[_Candidate]:
+    system, at = problem.system, (windows.times, windows.controls)
+    split = fit_split(windows, kernel, problem.form, problem.known_noise, progress)
     trend = np.zeros((2, *windows.values.shape))
-    for refinement in range(n_refinements + 1):
+    for _ in range(n_refinements + 1):
         progress("gradient matching")
         means = posterior_means(split, windows, trend)
         theta = match_gradients(partial(_mean_misfit, system, means, at), system.parameters)
         dynamics = problem.dynamics(theta, split.diffusion_shape, split.noise)
-        if refinement < n_refinements:
-            trend = _implied_trend(dynamics, split.rate, windows, means.states)
+        yield _Candidate(split, means, dynamics)
+        trend = _implied_trend(dynamics, split.rate, windows, means.states)
 
-    draws = draw_around(means, split, windows, n_samples, rng)
-    theta, n_iter, converged = _match(matcher, system, draws, at, theta)
-    theta = system.with_start_signs(theta, means.states, *at)
-    dynamics = replace(dynamics, theta=theta).resolving(means.states, *at)
-    grid = problem.grid(dynamics.max_step)
-    try:
+
+def _likelihood(problem: Problem, dynamics: ParametricDynamics, grid: Grid) -> Likelihood | None:
+    """None if the states cannot be smoothed."""
+    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
         point = Likelihood.of(
             dynamics, problem.free_noise, grid, grid.guess(dynamics.start_prior[0])
         )
-    except np.linalg.LinAlgError as error:
-        raise ValueError(UNSTABLE) from error
-    return Ascent(point, n_iter, converged)
+        return point if np.isfinite(point.value) else None
+    return None
 
 
 def _mean_misfit(system: System, means: Draws, at: tuple[Array, Array], theta: Array) -> Array:

@@ -90,7 +90,7 @@ class System:
         """Where a parameter's sign makes no difference, as for a volatility, that of its start."""
 
         def effect(theta: Array) -> Array:
-            own = [] if self.diffusion_function is None else self.diffusion(theta, x, t, u)
+            own = np.empty(0) if self.diffusion_function is None else self.diffusion(theta, x, t, u)
             return np.append(self.drift(theta, x, t, u), own)
 
         for i in np.flatnonzero((theta < 0) != (self.parameters.start < 0)):

@@ -13,6 +13,8 @@ from ..._numerics.arrays import Array
 class TimeKernel(Protocol):
     """Times count from the start of a window."""
 
+    name: str
+
     def value(self, s: Array, t: Array, *shape: Array) -> Array:
         """``k(s, t)``, which autograd can differentiate in ``shape``."""
 
@@ -25,6 +27,8 @@ class TimeKernel(Protocol):
 
 class SquaredExponential:
     """``variance exp(-(s - t)² / 2 length²)``."""
+
+    name = "rbf"
 
     def value(self, s: Array, t: Array, *shape: Array) -> Array:
         variance, length = shape
@@ -42,6 +46,8 @@ class SquaredExponential:
 class Sigmoid:
     """``variance arcsin((a + b s t) / sqrt((1 + a + b s²)(1 + a + b t²)))``."""
 
+    name = "sigmoid"
+
     def value(self, s: Array, t: Array, *shape: Array) -> Array:
         variance, a, b = shape
         scales = (1 + a + b * s**2) ** -0.5 * (1 + a + b * t**2) ** -0.5
@@ -58,4 +64,4 @@ class Sigmoid:
         return starts, np.array([[1e-2, 100], [1e-3, 100], [1e-2 / span**2, 1 / step**2]])
 
 
-TIME_KERNELS: dict[str, TimeKernel] = {"rbf": SquaredExponential(), "sigmoid": Sigmoid()}
+TIME_KERNELS: dict[str, TimeKernel] = {k.name: k for k in (SquaredExponential(), Sigmoid())}

@@ -33,11 +33,15 @@ def unblur(top: Likelihood, progress: Callable[[str], None]) -> ParametricDynami
         if np.abs(point.curvature.turning).max() < _STRAIGHT:
             return None
         point = _bent(point, top.vector)
+        # Along a curved ridge the steps can run off, which shows as a loss out of all proportion.
+        promised = newton_step(point, point.information)[1]
+        lowest = top.value - 1 - 5 * promised
         for _ in range(_MAX_ITER):
             progress("curvature")
             step, gain = newton_step(point, corrected(point.information, recent))
             if gain < _TOL:
-                return point.dynamics
+                plain = replace(point, curvature=None).at(point.vector)
+                return point.dynamics if plain.value > lowest else None
             following = _bent(point, np.clip(point.vector + step, *point.bounds))
             following = _bent(following, following.vector).anchored()
             recent = [*recent[-1:], (step, point.gradient - following.gradient)]

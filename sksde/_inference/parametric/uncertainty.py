@@ -16,7 +16,7 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from .draws import Territory
-from .dynamics import ParametricDynamics
+from .dynamics import ParametricDynamics, Posterior
 from .likelihood import Likelihood
 from .scoring import maximise, spectrum
 
@@ -27,7 +27,7 @@ _PROBE = 0.05  # of a standard error
 
 @dataclass(frozen=True)
 class Uncertainty:
-    dynamics: ParametricDynamics  # with their spread
+    dynamics: ParametricDynamics  # with their posterior
     covariance: Array  # of theta; infinite for what the data do not determine
 
 
@@ -54,8 +54,8 @@ def assess(
     territory = Territory.of(model.system, model.theta, s.mean, s.grid.times, s.grid.controls)
     # From here on, a state that a sequence's first row does not show is like those in the data.
     prior = s.mean.mean(0), np.full(len(model.noise), 4.0)
-    model = replace(estimate, spread=spread, territory=territory, start_prior=prior)
-    return Uncertainty(model, covariance)
+    posterior = Posterior(centre.dynamics.shape, centre.dynamics.noise, spread, territory)
+    return Uncertainty(replace(estimate, posterior=posterior, start_prior=prior), covariance)
 
 
 @dataclass(frozen=True)
