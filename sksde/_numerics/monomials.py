@@ -50,6 +50,12 @@ class Monomials:
         return (self.factors != ONE).sum(1)
 
     @cached_property
+    def divides(self) -> Array:
+        """Whether the monomial of each row is a proper factor of that of each column."""
+        powers = (self.factors[..., None] == np.arange(self.factors.max() + 1)).sum(1)
+        return (powers[:, None] <= powers).all(2) & (self.degrees[:, None] < self.degrees)
+
+    @cached_property
     def _derivatives(self) -> tuple[Array, Array, Array, Array]:
         """Each non-zero derivative: its column, its monomial, its power and the factors left."""
         rows = []

@@ -14,7 +14,7 @@ from ..outskirts import REACH, Outskirts, stable_part
 from .assessment import pool_of
 from .likelihood import Track
 
-_MARGIN = 0.5  # standard deviations past the data within which the monomials are left as they are
+_MARGIN = 1.0  # standard deviations past the data within which the monomials are left as they are
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _POINTS = 300
 

@@ -25,6 +25,7 @@ from .regression import (
 
 _WORTHWHILE = 0.25  # gain in log evidence that pays for a new basis
 _RADIUS = 0.8  # the longest step in a log scale
+_LEAP = 3.0  # gain that a distant scale needs, since its expansion is the less exact
 _MISSED = 2.0  # kernel variance left unresolved, over what the data could detect
 _HOPELESS = 0.25  # unresolved share past which a shorter scale cannot be judged
 
@@ -99,7 +100,8 @@ def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regre
                     break
                 kernels = (*basis.kernels[:i], term, *basis.kernels[i + 1 :])
                 other = _in_basis(regression, expand, replace(basis, kernels=kernels), 1.0)
-                regression = max(regression, other, key=lambda fit: fit.evidence)
+                if other.evidence > regression.evidence + _LEAP:
+                    regression = other
                 if term.size > recipe.limit / 2:
                     break
     return regression

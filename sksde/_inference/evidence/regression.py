@@ -100,7 +100,7 @@ def _covariance_root(information: Array, variances: Array) -> Array:
 def _log_prior(basis: Basis, variances: Array) -> float:
     signal = variances[:, [part.start for part in basis.parts[:-1]]] / _LARGE
     shifts = np.concatenate([term.log_scales - term.recipe.typical for term in basis.kernels])
-    costs = (variances[:, basis.parts[-1]] > 0) @ entry_costs(basis)
+    costs = (variances[:, basis.parts[-1]] > 0) * entry_costs(basis, variances)
     return float(
         _SHAPE * (np.log(signal) - signal + 1).sum()
         - (shifts**2).sum() / (2 * SCALE_SPREAD**2)
@@ -147,22 +147,21 @@ def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array, costs: 
     chosen = variances.copy().reshape(quadratic.target.shape)
     per_block = len(variances) // len(chosen)
     sparse = np.tile(np.arange(basis.size) >= basis.parts[-1].start, per_block)
-    costs = np.tile(costs, per_block)
-    for prior, information, target in zip(
-        chosen, quadratic.information, quadratic.target, strict=True
-    ):
+    costs = np.broadcast_to(costs, variances[:, basis.parts[-1]].shape).reshape(len(chosen), -1)
+    for i, prior in enumerate(chosen):
+        information, target = quadratic.information[i], quadratic.target[i]
         dense_rows = information[~sparse]
         root = _covariance_root(dense_rows[:, ~sparse], prior[~sparse])
         shared = root.T @ dense_rows[:, sparse]
         left = information[sparse][:, sparse] - shared.T @ shared
         unexplained = target[sparse] - target[~sparse] @ root @ shared
-        prior[sparse] = select(left, unexplained, prior[sparse], costs)
+        prior[sparse] = select(left, unexplained, prior[sparse], costs[i])
     return chosen.reshape(variances.shape)
 
 
 def tune(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
     """One round of both updates of the prior variances."""
-    variances = best_monomials(quadratic, basis, variances, entry_costs(basis))
+    variances = best_monomials(quadratic, basis, variances, entry_costs(basis, variances))
     return with_best_signals(regress(quadratic, basis, variances))
 
 

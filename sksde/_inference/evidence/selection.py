@@ -7,21 +7,24 @@ import numpy as np
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
 
-_FREE_LINEAR, _NONLINEAR = 3, 1.25
+_FREE_LINEAR, _NONLINEAR, _FACTOR = 3, 1.25, 0.5
 _LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
 _WORTHWHILE = 0.02  # gain in log evidence
 
 
-def entry_costs(basis: Basis) -> Array:
+def entry_costs(basis: Basis, variances: Array) -> Array:
     """Log prior odds against each monomial: the more there are as simple, the longer the odds.
 
     A few linear terms are free. A wrong nonlinear one extrapolates badly, and the kernel can stand
-    in for a right one, so those need stronger evidence.
+    in for a right one, so those need stronger evidence. The factors of an active monomial are
+    cheap, because centring the states brings them in.
     """
     degrees = basis.monomials.degrees - isinstance(basis, PotentialBasis)
     as_simple = ((0 < degrees) & (degrees <= degrees[:, None])).sum(1).clip(1)
     few = np.log(as_simple / _FREE_LINEAR).clip(0) * 1.5
-    return np.where(degrees > 1, _NONLINEAR + np.log(as_simple), few)
+    costs = np.where(degrees > 1, _NONLINEAR + np.log(as_simple), few)
+    inherited = (variances[:, basis.parts[-1]] > 0) @ basis.monomials.divides.T
+    return np.where(inherited, np.minimum(costs, _FACTOR), costs)
 
 
 def _worth(squares: Array) -> Array:
