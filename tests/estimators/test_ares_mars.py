@@ -1,6 +1,7 @@
 """MaRS and AReS against known systems, and against maximum likelihood."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from equations import LOTKA_VOLTERRA, lotka_volterra, predators_and_prey, reverting, simulate
 from numpy.testing import assert_allclose, assert_array_equal
@@ -37,6 +38,17 @@ def test_the_default_kernel_suits_the_path():
     assert (np.abs(model.theta_ - best.theta_) < 1.5 * best.theta_std_).all()
     cycling = predators_and_prey(n=100)[0]
     assert MaRSRegressor(lotka_volterra, np.ones(4), dt=0.04).fit(cycling).kernel_ == "rbf"
+
+
+def test_many_short_sequences():
+    rng = np.random.default_rng(0)
+    visits = [np.sort(rng.choice(51, 8, replace=False)) for _ in range(60)]
+    frames = [
+        pd.DataFrame(y[rows], index=0.04 * rows)
+        for y, rows in zip(predators_and_prey(60), visits, strict=True)
+    ]
+    model = MaRSRegressor(lotka_volterra, np.ones(4), n_draws=16, random_state=0).fit(frames)
+    assert_allclose(model.theta_, LOTKA_VOLTERRA, rtol=0.1)
 
 
 def test_the_noises_come_from_the_data_alone():

@@ -34,10 +34,10 @@ def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progre
     forgiving = replace(problem, system=system, diffusion_type="diag")
     if not problem.hidden.any():
         starts = [_match_increments(forgiving)]
-        roughs = _attempts(lambda theta: _rough_fit(forgiving, theta, 1.0, progress), starts)
+        roughs = attempts(lambda theta: rough_fit(forgiving, theta, 1.0, progress), starts)
     else:
-        roughs = _attempts(lambda slack: _compete(forgiving, slack, progress), _HIDDEN_SLACKS)
-    fits = _attempts(lambda rough: _refine(problem, rough, max_iter, tol, progress), roughs)
+        roughs = attempts(lambda slack: _compete(forgiving, slack, progress), _HIDDEN_SLACKS)
+    fits = attempts(lambda rough: _refine(problem, rough, max_iter, tol, progress), roughs)
     if not fits:
         raise ValueError(UNSTABLE)
     best = max(fits, key=lambda fit: fit.top.value + _MARGIN * fit.converged)
@@ -46,7 +46,7 @@ def fit_likelihood(problem: Problem, max_iter: int, tol: float, progress: Progre
     return replace(best, top=best.top.at(vector))
 
 
-def _attempts(function: Callable[[Any], T], starts: Iterable[Any]) -> list[T]:
+def attempts(function: Callable[[Any], T], starts: Iterable[Any]) -> list[T]:
     """The results of those starts from which the states can be smoothed."""
     results = []
     for start in starts:
@@ -121,7 +121,7 @@ def _match_increments(problem: Problem) -> Array:
     )
 
 
-def _rough_fit(problem: Problem, theta: Array, slack: float, progress: Progress) -> Likelihood:
+def rough_fit(problem: Problem, theta: Array, slack: float, progress: Progress) -> Likelihood:
     """``slack`` is the hidden states' first diffusion, as a share of the observed ones'."""
     grid = problem.grid(_ROUGH_STEP)
     states = grid.guess(np.zeros(len(problem.hidden)))
@@ -142,14 +142,14 @@ def _compete(problem: Problem, slack: float, progress: Progress) -> Likelihood:
     if (trial.hidden != problem.hidden).any() or (trial.raw.lengths < 2).all():
         trial = problem
     starts = starting_points(problem.system.parameters)[:_HIDDEN_STARTS]
-    fits = _attempts(lambda theta: _rough_fit(trial, theta, slack, progress), starts)
+    fits = attempts(lambda theta: rough_fit(trial, theta, slack, progress), starts)
     if not fits:
-        return _rough_fit(problem, starts[0], slack, progress)
+        return rough_fit(problem, starts[0], slack, progress)
     highest = max(fit.value for fit in fits)
     best = next(fit for fit in fits if not fit.value < highest - _MARGIN)
     if len(trial.raw.times) == len(problem.raw.times):
         return best
-    return _rough_fit(problem, best.dynamics.theta, slack, progress)
+    return rough_fit(problem, best.dynamics.theta, slack, progress)
 
 
 def _match_diffusion(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.dynamics import Dynamics
 from ..._numerics.sequences import Sequences
-from ..grid import Grid
 from .dynamics import ParametricDynamics
 from .gradient_matching import match_gradients
 from .likelihood import Likelihood
+from .maximum_likelihood import attempts, rough_fit
 from .problem import UNSTABLE, Problem
 from .scoring import Ascent, spectrum
 from .split import Split, cut_into_windows, fit_split
@@ -95,18 +95,19 @@ def fit_by_matching(
         for kernel in kernels
         for candidate in _candidates(problem, windows, kernel, n_refinements, progress)
     ]
-    first = candidates[0]
-    grid = problem.grid(first.dynamics.resolving(first.means.states, *at).max_step)
-    points = [_likelihood(problem, candidate.dynamics, grid) for candidate in candidates]
-    best = candidates[np.argmax([-np.inf if point is None else point.value for point in points])]
+    best = _likeliest(problem, candidates, progress)
 
     draws = draw_around(best.means, best.split, windows, n_samples, rng)
     theta, n_iter, converged = _match(matcher, system, draws, at, best.dynamics.theta)
     theta = system.with_start_signs(theta, best.means.states, *at)
     dynamics = replace(best.dynamics, theta=theta).resolving(best.means.states, *at)
-    point = _likelihood(problem, dynamics, problem.grid(dynamics.max_step))
-    if point is None:
-        raise ValueError(UNSTABLE)
+    grid = problem.grid(dynamics.max_step)
+    try:
+        point = Likelihood.of(
+            dynamics, problem.free_noise, grid, grid.guess(dynamics.start_prior[0])
+        )
+    except np.linalg.LinAlgError as error:
+        raise ValueError(UNSTABLE) from error
     return Ascent(point, n_iter, converged), best.split.kernel
 
 
@@ -129,14 +130,21 @@ def _candidates(
         trend = _implied_trend(dynamics, split.rate, windows, means.states)
 
 
-def _likelihood(problem: Problem, dynamics: ParametricDynamics, grid: Grid) -> Likelihood | None:
-    """None if the states cannot be smoothed."""
-    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-        point = Likelihood.of(
-            dynamics, problem.free_noise, grid, grid.guess(dynamics.start_prior[0])
-        )
-        return point if np.isfinite(point.value) else None
-    return None
+def _likeliest(
+    problem: Problem, candidates: list[_Candidate], progress: Callable[[str], None]
+) -> _Candidate:
+    """All are judged under the same variances, since a split's own may be far off."""
+    if len(candidates) == 1:
+        return candidates[0]
+    forgiving, theta = replace(problem, diffusion_type="diag"), candidates[0].dynamics.theta
+    judges = attempts(lambda start: rough_fit(forgiving, start, 1.0, progress), [theta])
+
+    def score(candidate: _Candidate) -> tuple[float, _Candidate]:
+        vector = np.r_[candidate.dynamics.theta, judges[0].vector[len(theta) :]]
+        return np.nan_to_num(judges[0].at(vector).value, nan=-np.inf), candidate
+
+    scored = attempts(score, candidates) if judges else []
+    return max(scored, key=itemgetter(0))[1] if scored else candidates[0]
 
 
 def _mean_misfit(system: System, means: Draws, at: tuple[Array, Array], theta: Array) -> Array:

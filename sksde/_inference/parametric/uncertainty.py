@@ -54,7 +54,10 @@ def assess(
     territory = Territory.of(model.system, model.theta, s.mean, s.grid.times, s.grid.controls)
     # From here on, a state that a sequence's first row does not show is like those in the data.
     prior = s.mean.mean(0), np.full(len(model.noise), 4.0)
-    posterior = Posterior(centre.dynamics.shape, centre.dynamics.noise, spread, territory)
+    # Variances that go with a very different theta would not suit this one.
+    near = territory.shares(model.system, model.theta, offset[None, :n_theta]).item() == 1
+    usual = centre.dynamics if near else estimate
+    posterior = Posterior(usual.shape, usual.noise, spread, territory)
     return Uncertainty(replace(estimate, posterior=posterior, start_prior=prior), covariance)
 
 
