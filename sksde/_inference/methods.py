@@ -52,13 +52,14 @@ def fit_gp(
     loose = method != "evidence" and settings.order != 2 and paths.is_loose_flow(data, settings)
     if loose:
         fit = fit_evidence(data, _rough(settings, data), progress)
-        if refined := paths.match_paths(fit, seed, progress, always=always):
+        if refined := paths.match_paths(fit, seed, progress, loose=True, always=always):
             return _outcome(replace(fit, converged=True), refined, "paths")
 
     fit = fit_evidence(data, settings, progress)
-    doubtful = method == "auto" and not loose and paths.errors_persist(fit)
-    if (always or doubtful) and (refined := paths.match_paths(fit, seed, progress, always=always)):
-        return _outcome(fit, refined, "paths")
+    if always or (method == "auto" and not loose and paths.errors_persist(fit)):
+        refined = paths.match_paths(fit, seed, progress, loose=False, always=always)
+        if refined:
+            return _outcome(fit, refined, "paths")
     if paths.leans_on_slack(fit):
         return _outcome(fit, paths.with_honest_noise(fit, seed), "evidence")
     return _outcome(fit, fit.dynamics, "evidence")

@@ -18,7 +18,7 @@ class Adam:
         self.memory, self.clip, self.count = memory, clip, 0
 
     def direction(self, gradient: Array) -> Array:
-        """What to subtract, per unit of learning rate. A gradient that overflowed counts as none."""
+        """What to subtract, per unit of learning rate. A gradient that overflowed counts as 0."""
         gradient = np.where(np.isfinite(gradient).all(-1, keepdims=True), gradient, 0.0)
         if self.clip and self.count:
             usual = np.sqrt(self.square.sum(-1, keepdims=True) / (1 - self.memory**self.count))

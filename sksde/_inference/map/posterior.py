@@ -46,11 +46,11 @@ class Posterior:
         self.arrivals, self.owner = schedule.arrivals, data.owner
         self.seen = ~np.isnan(data.values)
         self.values = np.nan_to_num(data.values)
-        scale = dynamics.sigma and dynamics.sigma.basis
+        scale = None if dynamics.sigma is None else dynamics.sigma.basis
         self.field = TapedGP(dynamics.inputs, dynamics.force.basis, scale, logarithmic=False)
 
     def initial(self, noise: Array) -> Array:
-        """The dynamics' own weights, and half the noise that their paths need, as fitting will lower it."""
+        """The dynamics' weights, and half the noise that their paths need, as it will fall."""
         weights = np.concatenate([process.weights.ravel() for process in self.processes])
         squares = (self._misses(weights, noise) ** 2).mean(1).sum(0) / self.seen.sum(0).clip(1)
         return np.append(weights, np.log(squares.clip(1e-4, 1) / 4) / 2)

@@ -16,7 +16,7 @@ from ..grid import Grid
 from ..smoothing import Smoothed
 
 N_FOLDS = 3
-STEP = 0.25  # the longest, in radians of the data's own rate
+_STEP = 0.25  # the longest, in radians of the data's own rate
 _HORIZON = 11.0  # in the same unit
 _LONGEST = 80
 
@@ -28,17 +28,19 @@ class Course:
     grid: Grid
     states: Array  # at the grid's rows, given only the data up to each
     sources: Array  # each row's node in the grid of the fit
+    max_step: float
 
     @classmethod
-    def of(cls, fit: Fit) -> Course:
-        grid = fit.grid
+    def of(cls, fit: Fit, *, loose: bool = False) -> Course:
+        """The drift of a ``loose`` flow is smooth, so its steps need not heed stage 1's."""
+        grid, step = fit.grid, _STEP if loose else min(_STEP, 2 * fit.dynamics.max_step)
         # Smoothed starts would know the future that they are asked to forecast.
         states = Filter(Smoothed(fit.dynamics, grid, fit.states)).mean
         rows, stretch = grid.rows, np.cumsum(grid.first)[grid.rows]
         # Rows much closer than a step would spend the horizon on a short time.
         gaps = np.diff(grid.times[rows])[np.diff(stretch) == 0]
-        gap = np.median(gaps) if len(gaps) else STEP
-        keep = np.arange(len(rows)) % max(1, int(STEP / gap + 1e-6)) == 0
+        gap = np.median(gaps) if len(gaps) else step
+        keep = np.arange(len(rows)) % max(1, int(step / gap + 1e-6)) == 0
         keep[1:] |= (np.diff(stretch) != 0) | np.diff(grid.controls[rows], axis=0).any(1)
         rows, stretch = rows[keep], stretch[keep]
         edges = np.flatnonzero(np.diff(stretch, prepend=0, append=0))
@@ -49,7 +51,7 @@ class Course:
         ]
         cuts = np.unique(np.append(np.concatenate(offsets), len(rows)))
         segments = Sequences(grid.times[rows], grid.values[rows], grid.controls[rows], cuts)
-        return cls(Grid.of(segments, STEP), states[rows], rows)
+        return cls(Grid.of(segments, step), states[rows], rows, step)
 
     @cached_property
     def ahead(self) -> Array:

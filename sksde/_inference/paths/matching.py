@@ -21,8 +21,8 @@ from .start import Start
 _ITERATIONS = 200
 _WINDOWS = 8  # for each model in each iteration
 _PATHS = 4  # through each window; an even number
-_RATE = 0.02
-_JOLT = 0.15  # standard deviations by which a window's start is displaced, typically
+_RATE = 0.007
+_JOLT = 0.35  # standard deviations by which a window's start is displaced, typically
 _JOLT_SPREAD = 0.7  # of the logarithm of that size
 _RIDGE = 1e-3
 _SINGLE = np.float32
@@ -44,13 +44,11 @@ class Matcher:
         self, start: Start, course: Course, rng: np.random.Generator, *, scalar: bool
     ) -> None:
         self.dynamics = dynamics = start.dynamics
-        self.course, self.rng, self.roughness = course, rng, start.roughness
+        self.course, self.rng, self.jolts = course, rng, start.jolts
         self.n_forced = len(dynamics.q)
         self.sharing = np.ones((1, self.n_forced)) if scalar else np.eye(self.n_forced)
-        scale = dynamics.log_scale and dynamics.log_scale.basis
+        scale = None if dynamics.log_scale is None else dynamics.log_scale.basis
         self.field = TapedGP(dynamics.inputs, dynamics.force.basis, scale)
-        along = dynamics.drift(*course.points(slice(None))) / self.roughness
-        self.tangents = along / np.linalg.norm(along, axis=1, keepdims=True).clip(1e-12)
         # Along these axes, equal steps move the drift near the data about equally.
         levels, axes = np.linalg.eigh(start.gram)
         self.axes = axes / np.sqrt((levels.clip(0) + _RIDGE) * len(levels))
@@ -74,7 +72,7 @@ class Matcher:
         course, horizon = self.course, self.course.horizon
         changes = np.zeros((len(starts), self.dynamics.force.weights.size + len(self.sharing)))
         adam = Adam(changes.shape, 0.99, clip=True)
-        size = horizon * len(starts) * _WINDOWS * _PATHS * len(self.roughness)
+        size = horizon * len(starts) * _WINDOWS * _PATHS * len(self.jolts.roughness)
         self.bank = self.rng.standard_normal(8 * size, _SINGLE)
         # Few windows reach back over a segment's first rows, so more of them start there.
         odds = [1 + horizon / 2 * course.grid.first[course.grid.rows[own]] for own in starts]
@@ -111,7 +109,7 @@ class Matcher:
         targets = course.targets(rows, n_steps)
         seen = ~np.isnan(targets)
         offsets = self._noise(targets.shape) * np.sqrt(self.dynamics.noise) - np.nan_to_num(targets)
-        weights = seen * self.roughness[: self.n_forced] ** (-4 / 3)
+        weights = seen * self.jolts.roughness[: self.n_forced] ** (-4 / 3)
         misses = states[1:, 0, :, : self.n_forced] + offsets.astype(_SINGLE)
         misses = misses * weights.astype(_SINGLE)
         pairs = misses.reshape(n_steps, -1, 2, self.n_forced)
@@ -119,15 +117,9 @@ class Matcher:
         return total / _SINGLE(max(seen.sum(), 1))
 
     def _displaced(self, rows: Array) -> Array:
-        """False starts, which teach the flow to return and not to know a sequence by its offset.
-
-        They are displaced across the flow only: a shift along it could never be made good.
-        """
-        along = self.tangents[rows]
-        jolts = self.rng.standard_normal(along.shape)
-        jolts -= along * (along * jolts).sum(1, keepdims=True)
+        """False starts, which teach the flow to return and not to know a sequence by its offset."""
         sizes = _JOLT * self.rng.lognormal(-(_JOLT_SPREAD**2), _JOLT_SPREAD, (len(rows), 1))
-        return self.course.states[rows] + sizes * self.roughness * jolts
+        return self.course.states[rows] + sizes * self.jolts.draw(rows, self.rng)
 
     def _noise(self, shape: tuple[int, ...]) -> Array:
         """A random run of the bank, which is much cheaper than fresh numbers."""

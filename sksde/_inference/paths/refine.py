@@ -20,10 +20,10 @@ from .trial import Trial
 
 
 def match_paths(
-    fit: Fit, seed: int, progress: Callable[[str], None], *, always: bool
+    fit: Fit, seed: int, progress: Callable[[str], None], *, loose: bool, always: bool
 ) -> GPDynamics | None:
     """The refined dynamics or, unless ``always``, None if they do not clearly beat stage 1."""
-    course, rng = Course.of(fit), np.random.default_rng([seed, 2])
+    course, rng = Course.of(fit, loose=loose), np.random.default_rng([seed, 2])
     folds = [course.starts_in(fold) for fold in range(N_FOLDS)]
     if not all(map(len, folds)):
         if always:
@@ -32,7 +32,9 @@ def match_paths(
                 "too few consecutive rows for that. Use method='evidence'."
             )
         return None
-    matcher = Matcher(Start.of(fit, course, rng), course, rng, scalar=fit.structure == "scalar")
+    matcher = Matcher(
+        Start.of(fit, course, rng, loose=loose), course, rng, scalar=fit.structure == "scalar"
+    )
     changes = matcher.descend([np.setdiff1d(course.starts, own) for own in folds], progress)
     trial = Trial.of([*map(matcher.changed, changes)], course, seed)
     if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed)):

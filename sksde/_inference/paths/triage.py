@@ -58,7 +58,7 @@ def is_loose_flow(data: Sequences, settings: Settings) -> bool:
     if not 0.01 < unexplained < 0.4 or _correlation(*missed) < max(0.1, chance):
         return False
 
-    near = KDTree(places[0].T).query(places[0].T, min(_NEIGHBOURS, n_rows))[1]
+    near = np.asarray(KDTree(places[0].T).query(places[0].T, min(_NEIGHBOURS, n_rows))[1])
     owner, now = data.owner[trios[0]], times[0]
     revisit = (owner[near] != owner[:, None]) | (np.abs(now[near] - now[:, None]) > _VISIT)
     found = revisit.any(1)
@@ -88,7 +88,7 @@ def errors_persist(fit: Fit) -> bool:
     """Whether one-step errors add up to clearly more than independent ones would."""
     errors = np.nan_to_num(fit.innovations).clip(-4, 4)
     total = sum(_correlation(errors[lag:], errors[:-lag]) for lag in range(1, _LAGS + 1))
-    chance = 3 * np.sqrt(_LAGS / max(np.count_nonzero(errors), 1))
+    chance = 3 * np.sqrt(_LAGS / max(int(np.count_nonzero(errors)), 1))
     return bool(total > max(0.35, chance))
 
 

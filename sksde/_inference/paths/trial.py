@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from .course import Course
 
 _WINDOWS = 32  # in each fold
 _PATHS = 24
+_BEYOND = 2  # times the horizon of the training windows, since forecasts go further too
 _LEVEL = 0.9  # of the interval that is made to cover
 _CONFIDENCE = 0.9  # that an improvement is no accident
 
@@ -26,17 +28,17 @@ class Trial:
     errors: Array
     variances: Array
     blocks: Array  # (windows,) shared by windows that start near each other
+    folds: Array  # (windows,)
 
     @classmethod
     def of(cls, by_fold: list[GPDynamics], course: Course, seed: int) -> Trial:
         """Forecast each fold's windows with that fold's dynamics."""
-        rng, n_steps = np.random.default_rng(seed), course.horizon
+        rng = np.random.default_rng(seed)
+        n_steps = min(_BEYOND * course.horizon, course.ahead.max())
         errors, variances, windows = [], [], []
         for fold, dynamics in enumerate(by_fold):
             own = course.starts_in(fold)
-            rows = own[:: -(-len(own) // _WINDOWS) or 1]
-            if not len(rows):
-                continue
+            rows = own[:: len(own) // _WINDOWS + 1]
             start = np.tile(course.states[rows], (_PATHS, 1, 1))
             noise = rng.standard_normal((n_steps, *start.shape))
             states = integrate(
@@ -48,27 +50,31 @@ class Trial:
             windows.append(rows)
         rows = np.concatenate(windows)
         ends = course.grid.rows[rows] + course.ahead[rows]
-        blocks = np.unique(ends - course.ahead[rows] // n_steps, return_inverse=True)[1]
-        return cls(np.concatenate(errors, 1), np.concatenate(variances, 1), blocks)
-
-    @property
-    def misfit(self) -> Array:
-        """The variance to add to each state for its intervals to cover as they claim."""
-        needed = (self.errors / ndtri((1 + _LEVEL) / 2)) ** 2 - self.variances
-        columns = (column[~np.isnan(column)] for column in needed.reshape(-1, needed.shape[2]).T)
-        return np.array(
-            [max(np.quantile(column, _LEVEL), 0) if len(column) else 0.0 for column in columns]
+        blocks = np.unique(ends - course.ahead[rows] // course.horizon, return_inverse=True)[1]
+        return cls(
+            np.concatenate(errors, 1), np.concatenate(variances, 1), blocks, course.folds[rows]
         )
 
     @property
-    def losses(self) -> Array:
-        """The CRPS of each block, with the misfit added."""
-        scores = normal_crps(0 * self.errors, np.sqrt(self.variances + self.misfit), self.errors)
+    def misfit(self) -> Array:
+        """The variance to add to each state for its intervals to cover as they claim in every fold."""
+        needed = (self.errors / ndtri((1 + _LEVEL) / 2)) ** 2 - self.variances
+        misfit = np.zeros(needed.shape[2])
+        for fold, state in itertools.product(np.unique(self.folds), range(len(misfit))):
+            own = needed[:, self.folds == fold, state]
+            if not np.isnan(own).all():
+                misfit[state] = max(misfit[state], np.nanquantile(own, _LEVEL))
+        return misfit
+
+    def losses(self, misfit: Array | float) -> Array:
+        """The CRPS of each block, with this variance added."""
+        scores = normal_crps(0 * self.errors, np.sqrt(self.variances + misfit), self.errors)
         return np.bincount(self.blocks, np.nansum(scores, (0, 2)))
 
     def beats(self, other: Trial) -> bool:
         """A one-sided t-test on the blocks' log losses, so that one wild block cannot decide it."""
-        ours, theirs = self.losses, other.losses
+        ours = self.losses(self.misfit)
+        theirs = min(other.losses(0.0), other.losses(other.misfit), key=np.sum)
         counted = (ours > 0) & (theirs > 0)
         gains, n = np.log(theirs[counted] / ours[counted]), counted.sum()
         return bool(
