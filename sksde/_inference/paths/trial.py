@@ -57,7 +57,7 @@ class Trial:
 
     @property
     def misfit(self) -> Array:
-        """The variance to add to each state for its intervals to cover as they claim in every fold."""
+        """The variance to add to each state for its intervals to be honest in every fold."""
         needed = (self.errors / ndtri((1 + _LEVEL) / 2)) ** 2 - self.variances
         misfit = np.zeros(needed.shape[2])
         for fold, state in itertools.product(np.unique(self.folds), range(len(misfit))):

@@ -1,0 +1,47 @@
+"""The default method beside the paper's estimator with its search, on one file and one core.
+
+Run ``python benchmarks/paper.py walks.npz``. The file holds the arrays ``train``, ``validation``
+and ``test``, each (sequences, frames, channels). Both methods see three principal components of
+the first two, and simulate each test sequence from its first frame.
+"""
+
+import argparse
+import time
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
+
+from sksde import GPSDERegressor
+from sksde.compose import TransformedStateRegressor
+from sksde.metrics import get_scorer
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    with np.load(parser.parse_args().file) as arrays:
+        train, test = [*arrays["train"], *arrays["validation"]], list(arrays["test"])
+    neg_rmse = get_scorer("neg_rmse")
+    default, paper = (
+        TransformedStateRegressor(GPSDERegressor(method=method, random_state=0), PCA(3))
+        for method in ("auto", "map")
+    )
+    grid = {"regressor__lengthscale": [1.0, 2.0, 4.0]}
+    contenders = {
+        "Default": default,
+        '``"map"``, 3 lengthscales, 2 folds': GridSearchCV(paper, grid, scoring=neg_rmse, cv=2),
+    }
+    print(".. list-table::\n   :header-rows: 1\n\n   * - Method\n     - Test RMSE\n     - Seconds")
+    for name, model in contenders.items():
+        start = time.process_time()
+        model.fit(train)
+        seconds = time.process_time() - start
+        error = -neg_rmse(getattr(model, "best_estimator_", model), test)
+        print(f"   * - {name}\n     - {error:.2f}\n     - {seconds:.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
