@@ -72,6 +72,8 @@ def test_stage_2_is_dropped_where_held_out_windows_do_not_improve():
 
 def test_only_a_loose_flow_is_taken_for_one():
     assert paths.is_loose_flow(standard(gait(6, 150, 0)), Settings())
+    blurred = gait(6, 150, 0) + np.random.default_rng(0).normal(0, 0.03, (6, 150, 3))
+    assert paths.is_loose_flow(standard(blurred), Settings())
     for sigma, noise in [(0.0, 0.0), (2.0, 0.0), (2.0, 1.0), (0.0, 0.2)]:
         data = Lorenz(sigma=sigma).sample(3, 300, dt=0.02, noise=noise, random_state=0)
         assert not paths.is_loose_flow(standard(data), Settings())

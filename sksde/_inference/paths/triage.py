@@ -30,13 +30,20 @@ def is_loose_flow(data: Sequences, settings: Settings) -> bool:
     it is no Brownian motion, and differs between visits to a place, so it is no finer drift.
     Stage 1 would spend a long time fitting it as one of the two.
     """
-    rows = np.flatnonzero(data.position >= 2)
-    trios = rows[:: len(rows) // _POINTS + 1] - np.arange(3)[:, None]
+    # Observation noise can hide all this in the differences of adjacent rows.
+    return any(_is_loose_at(lag, data, settings) for lag in (1, 2, 4))
+
+
+def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
+    rows = np.flatnonzero(data.position >= 2 * lag)
+    trios = rows[:: len(rows) // _POINTS + 1] - lag * np.arange(3)[:, None]
     trios = trios[:, ~np.isnan(data.values[trios]).any((0, 2))]
     values, times = data.values[trios], data.times[trios]
     slopes = np.diff(values, axis=0) / np.diff(times, axis=0)[..., None]
     n_rows, n_states = values.shape[1:]
-    if n_rows < 20 * n_states or _correlation(*slopes) < 0.5:
+    if n_rows < 20 * n_states or np.median(times[0] - times[2]) > _VISIT:
+        return False
+    if _correlation(*slopes) < 0.5:
         return False
 
     places = [
@@ -54,7 +61,7 @@ def is_loose_flow(data: Sequences, settings: Settings) -> bool:
     gram = features[0].T @ features[0] + 0.01 * np.eye(features.shape[2])
     missed = slopes - features @ np.linalg.solve(gram, features[0].T @ slopes[0])
     unexplained = np.mean(missed[0].var(0) / slopes[0].var(0).clip(1e-12))
-    chance = 3 / np.sqrt(missed[0].size)
+    chance = 3 * np.sqrt(lag / missed[0].size)
     if not 0.01 < unexplained < 0.4 or _correlation(*missed) < max(0.1, chance):
         return False
 
