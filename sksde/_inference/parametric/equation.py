@@ -176,8 +176,8 @@ class UserFunction:
                     together = self._at_once(batched, probes)
             except Exception:
                 return False
-            slack = 1e-12 * np.abs(np.nan_to_num(single)).max(0)
-            return np.allclose(together, single, rtol=1e-9, atol=slack, equal_nan=True)
+            size = np.abs(np.where(np.isfinite(single), single, 0)).max(0).clip(1e-300)
+            return np.allclose(together / size, single / size, 1e-9, 1e-12, equal_nan=True)
 
         points, columns = agrees(thetas[0], thetas[0 * rows]), agrees(thetas.T, thetas)
         return replace(self, takes_points=points, takes_columns=columns)
