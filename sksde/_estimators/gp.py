@@ -46,7 +46,7 @@ class _GPRegressor(BaseDynamicsRegressor):
         if self.method != "map":
             data = without_gross_spikes(data)
         units = Units.of(data, reduce=self.kernel not in STRUCTURED)
-        settings = standard_settings(parameters, units, self._stochastic)
+        settings = standard_settings(parameters, units, self._stochastic, self.dt_)
         outcome = fit_gp(units.standardise(data), settings, self.method, seed, progress)
         if not outcome.converged:
             warnings.warn(

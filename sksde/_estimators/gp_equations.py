@@ -41,9 +41,16 @@ def read_equations(
     terms = sparse_terms(fit, dynamics, np.pad(-means / scales * near, extra))
     scales = np.pad(scales, extra, constant_values=1)
 
+    # The model has an order of its own for the states; the user's is the one to print in.
+    place = np.arange(len(names))
+    place[: order * d] = np.add.outer(d * np.arange(order), units.kept.argsort().argsort()).ravel()
+    found = [
+        (output, m, sorted(terms.factors[m], key=place.__getitem__))
+        for output, m in zip(*np.nonzero(terms.coefficients), strict=True)
+    ]
+    found.sort(key=lambda term: (place[term[0]], len(term[2]), *place[term[2]]))
     rows = []
-    for output, m in zip(*np.nonzero(terms.coefficients), strict=True):
-        factors = list(terms.factors[m])
+    for output, m, factors in found:
         unit = units.scale[output] * units.rate**order / scales[factors].prod()
         name = monomial_name([names[factor] for factor in factors])
         rows.append(
@@ -55,7 +62,7 @@ def read_equations(
             )
         )
     table = pd.DataFrame(rows, columns=["state", "term", "coefficient", "std_error"])
-    return Equations(table, pd.Series(terms.kernel_share, states), order)
+    return Equations(table, pd.Series(terms.kernel_share, states).iloc[units.kept.argsort()], order)
 
 
 def _less(name: str, value: float) -> str:

@@ -38,7 +38,10 @@ def check_choices(parameters: Mapping[str, Any]) -> None:
         )
 
 
-def standard_settings(parameters: Mapping[str, Any], units: Units, stochastic: bool) -> Settings:
+def standard_settings(
+    parameters: Mapping[str, Any], units: Units, stochastic: bool, gap: float
+) -> Settings:
+    """``gap`` is the typical time between rows."""
     n_inducing = parameters["n_inducing"]
     if not _is_auto(n_inducing) and check_count(n_inducing, "n_inducing") > MAX_INDUCING:
         raise ValueError(f"n_inducing is {n_inducing}, and the limit is {MAX_INDUCING}.")
@@ -51,12 +54,19 @@ def standard_settings(parameters: Mapping[str, Any], units: Units, stochastic: b
     if kernel == "divergence_free" and n_states < 2:
         raise ValueError("kernel='divergence_free' needs at least 2 states, and there is 1.")
     period = parameters["period"]
+    period = None if period is None else _positive(period, "period", finite=True)
     time_lengthscale = _scale(parameters["time_lengthscale"], "time_lengthscale")
+    for name, span in (("period", period), ("time_lengthscale", time_lengthscale)):
+        if span is not None and span < gap / 4:
+            raise ValueError(
+                f"{name} is {span:g}, under a quarter of the time between rows ({gap:g}), so the "
+                "data cannot show it. Give it in the units of the data's times."
+            )
     return Settings(
         stochastic=stochastic,
         kernel=kernel,
         order=None if _is_auto(parameters["order"]) else int(parameters["order"]),
-        period=0.0 if period is None else _positive(period, "period", finite=True) * units.rate,
+        period=(period or 0.0) * units.rate,
         lengthscale=_lengthscales(parameters["lengthscale"], units),
         time_lengthscale=time_lengthscale and time_lengthscale * units.rate,
         n_inducing=None if _is_auto(n_inducing) else int(n_inducing),

@@ -11,7 +11,7 @@ from .._numerics import blocks
 from .._numerics.arrays import Array
 from .._numerics.basis import PotentialBasis
 from .._numerics.process import Process
-from .outskirts import Outskirts, stretch
+from .outskirts import SPREAD, Outskirts, stretch
 
 N_HARMONICS = 3
 _JITTER = 1e-10  # on a step's variance, so that the shortest steps keep the chain well conditioned
@@ -138,6 +138,9 @@ class GPDynamics:
         covariance = self.force.covariance(inputs)
         if (doubt := self.doubt(inputs, self.force.basis.features(inputs))) is not None:
             blocks.diagonal(covariance)[:] += doubt.T
+        if self.outskirts and (past := self.overshoot(inputs)) is not None:
+            pull = self.outskirts.force(past).T
+            covariance += blocks.outer(pull, pull) * SPREAD**2 / 3
         return self._on_forced(covariance)
 
     def _on_forced(self, covariance: Array) -> Array:
@@ -201,6 +204,7 @@ class GPField:
         self.force = _PathFunctions(dynamics.force, n_paths, rng)
         self.log_scale = dynamics.log_scale and _PathFunctions(dynamics.log_scale, n_paths, rng)
         self.bias = rng.standard_normal(shape)
+        self.pull = rng.uniform(1 - SPREAD, 1 + SPREAD, (n_paths, 1, 1))
         doubt = np.asarray(dynamics.level_doubt)
         self.level = np.exp(doubt * rng.standard_normal((n_paths, 1, doubt.size)))
 
@@ -210,7 +214,7 @@ class GPField:
         features = self.force.features(inputs)
         force = self.force(features)
         if dynamics.outskirts and (past := dynamics.overshoot(inputs)) is not None:
-            force += dynamics.outskirts.force(past).T.reshape(force.shape)
+            force += dynamics.outskirts.force(past).T.reshape(force.shape) * self.pull
         if (doubt := dynamics.doubt(inputs, features)) is not None:
             force += np.sqrt(doubt).T.reshape(force.shape) * self.bias
         return dynamics.with_velocity(x, force)

@@ -15,6 +15,7 @@ from .._numerics.arrays import Array
 from .._numerics.box import Box
 
 REACH = 10.0  # standard deviations past the box at which the spring starts
+SPREAD = 0.6  # the pull is a guess, so each path scales it by a factor within this of 1
 
 
 @dataclass(frozen=True)

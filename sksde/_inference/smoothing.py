@@ -53,13 +53,13 @@ class Smoothed:
         starts, ends, half = slice(n - 1), grid.ends, grid.steps[:, None, None] / 2
         square, bend = multiply(jacobian, jacobian), apply(jacobian, self.drift)
         if curvature is not None:
-            self.drift = self.drift + curvature.offset
             square += curvature.turning
         self.a = half * (half / 3 * square[starts] + jacobian[starts])
         self.b = blocks.arrange(half * (half / 3 * square[ends] - jacobian[ends]))
         blocks.diagonal(self.a)[:] += 1
         blocks.diagonal(self.b)[:] += 1
-        self.residual = np.diff(around, axis=0) - grid.integrate(self.drift)
+        mean_drift = self.drift if curvature is None else self.drift + curvature.offset
+        self.residual = np.diff(around, axis=0) - grid.integrate(mean_drift)
         self.residual += half[:, 0] ** 2 / 3 * (bend[ends] - bend[starts])
 
         at = (around if anchor is None else anchor)[:-1], grid.times[:-1], grid.controls[:-1]
@@ -88,8 +88,8 @@ class Smoothed:
         self.chain = Chain(own, -multiply(transpose(self.b), weighted_a))
 
         force = self.weight * self.miss + self.start_weight * self.start_miss
-        if curvature is not None:
-            force += curvature.tilt
+        self.tilt = np.zeros(size) if curvature is None else curvature.tilt
+        force += self.tilt
         tension = apply(self.step_precision, self.residual)
         force[:-1] += apply(transpose(self.a), tension)
         force[1:] -= apply(transpose(self.b), tension)
@@ -132,6 +132,7 @@ class Smoothed:
             + (grid.counts.sum() - grid.seen[grid.first].sum()) * np.log(2 * np.pi)
             + volumes @ grid.linked
             + self.chain.log_det
+            - 2 * (self.tilt * self.move).sum()
         )
         return -float(cost) / 2
 

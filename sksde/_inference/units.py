@@ -38,6 +38,9 @@ class Units:
         kept, loading, shift = np.arange(len(mean)), np.eye(len(mean)), np.zeros(len(mean))
         if reduce:
             kept, loading, shift = _independent_columns(standard)
+            # In an order of their own, so that the user's cannot matter.
+            rank = np.argsort(np.nanmean(np.abs(standard[:, kept]), 0).round(9), kind="stable")
+            kept, loading = kept[rank], loading[rank]
         return cls(
             mean + shift * scale,
             loading * scale,

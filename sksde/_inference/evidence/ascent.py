@@ -22,7 +22,7 @@ from .regression import Quadratic, Regression, regress, retune, tune
 from .settings import Settings
 
 _DECISIVE = 3.0  # gain in log evidence that lets the diffusion's components correlate
-_FALL = 1.0  # loss in log evidence that undoes a step
+_NEAR = 5.0  # log evidence left to gain, under which the top is near
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,10 @@ class Ascent:
         """Step from the accepted model until less than ``tol`` is to be gained. True if so.
 
         ``tuning`` lets the prior change, and ``survey`` starts with a look at distant priors. A
-        step that loses evidence is undone, and the next ones are shorter.
+        step that loses evidence is undone, and the next ones are shorter. Near the top the steps
+        are more exact than the Laplace evidence, so there a small loss is let pass.
         """
-        rate = 1.0
+        rate, earlier, best = 1.0, np.inf, self.evidence
         for _ in range(n_steps):
             before = self.evidence
             try:
@@ -86,15 +87,19 @@ class Ascent:
                 return False
             if (promised := self.proposal.gain) < tol:
                 return True
-            accepted, survey = self.assess(bar=before - _FALL), False
-            gain = self.evidence - before
-            if not accepted or gain < 0:
-                rate /= 1.5 if accepted else 2.5
+            accepted = self.assess(bar=best - _NEAR if promised < _NEAR else before - 1)
+            gain, stalled = self.evidence - before, promised > 0.7 * earlier
+            if not accepted or (gain < 0 and stalled):
+                rate /= 2.5
+                self._drift_search.radius /= 2.5
             elif gain > promised * rate / 2:
                 rate = min(1.0, 2 * rate)
             self.proposal = replace(self.accepted, gain=promised)
-            if rate < 0.05 or (abs(gain) < tol if accepted else promised < 10 * tol):
-                return accepted or promised < 100 * tol
+            earlier, survey, best = promised, False, max(best, self.evidence)
+            if rate < 0.05 or (promised < 10 * tol and gain < tol):
+                # No step helps any more. On data that the model fits loosely, the steps always
+                # promise a little that the evidence does not bear out.
+                return promised < 10 + sum(t.grid.counts.sum() for t in self.here.tracks) / 20
         return False
 
     def sweep(self, tracks: list[Track], more_data: float) -> None:

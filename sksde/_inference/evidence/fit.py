@@ -59,6 +59,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
             if longest * pace < _STIFF:
                 break
             step = max(longest / 3, 0.6 / pace)
+            settings = replace(settings, order=ascent.proposal.dynamics.order)
         local, evidence = ascent.here.held[0], ascent.evidence
         innovations, tracks = local.filter.innovations, ascent.proposal.tracks
         _extend(ascent, grid, len(sample))

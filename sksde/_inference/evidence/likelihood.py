@@ -39,7 +39,7 @@ class Track:
 
 def bends(dynamics: GPDynamics) -> bool:
     """Whether the drift's second derivatives are worth their cost."""
-    return dynamics.inputs.n_states <= _MAX_BENT
+    return len(dynamics.q) <= _MAX_BENT
 
 
 class Local:
@@ -116,6 +116,16 @@ class Local:
         own, step = smoothed.covariance[:-1], smoothed.step_covariance
         return blocks.diagonal(own) + blocks.diagonal(step) * self.grid.linked[:, None] / 4
 
+    @cached_property
+    def _slope_precision(self) -> Array:
+        """What each link tells of the force, alone or as part of a stretch that errs together."""
+        d, steps, smoothed = self.n_forced, self.grid.steps[:, None], self.smoothed
+        alone = blocks.diagonal(smoothed.step_pull_covariance)[:, -d:] * steps
+        shifts = np.zeros((*smoothed.residual.shape, 1))
+        shifts[:, -d:, 0] = steps
+        together = np.abs(smoothed.respond(shifts)[1][:, -d:, 0])
+        return steps * np.maximum(alone, together / 2)
+
     def _add_slope_information(
         self, basis: Basis, slopes: Array, information: Array, present: Array
     ) -> None:
@@ -126,8 +136,7 @@ class Local:
         """
         d, n_links = self.n_forced, len(self.grid) - 1
         some = slice(0, n_links, n_links // _SLOPE_POINTS + 1)
-        precision = blocks.diagonal(self.smoothed.step_pull_covariance)[:, -d:].clip(0)
-        precision = precision * self.grid.steps[:, None] ** 2
+        precision = self._slope_precision
         totals = precision.sum(0)
         shares = precision[some] @ (1 / precision[some].sum(0).clip(1e-300)) / d
         root = np.sqrt(self.blur[some].T.clip(0) * shares)

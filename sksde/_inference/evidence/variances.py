@@ -17,7 +17,7 @@ from ..filtering import Filter
 
 _FLOOR, _CEILING = 1e-7, 1e4
 _LIFT = 0.25  # slope of the log prior in a log variance: the data must earn a value near zero
-_ODE_LIFT = -0.5
+_SDE_LIFT, _ODE_LIFT = 0.5, -0.5  # the same for the diffusion: flat in its root, or pressed down
 _CORRELATION_SPREAD = 0.5  # of the prior on a correlation
 
 
@@ -142,7 +142,8 @@ class VarianceScore:
             gain += float((turn * self.mixing_gradient).sum()) / 4
             mixing += rate * turn * min(1, 0.8 / max(np.linalg.norm(turn, 2), 1e-12))
         root = root * np.sqrt(factors[:d])
-        return root @ mixing @ root.T, noise * factors[d:], gain
+        q = root @ mixing @ root.T
+        return (q + q.T) / 2, noise * factors[d:], gain
 
     def level_doubt(self, structure: str) -> Array:
         """Standard deviation of the log of the diffusion's root: one per state, or one for all."""
@@ -169,7 +170,7 @@ def log_prior(q: Array, noise: Array, stochastic: bool) -> float:
 
 
 def _lifts(n_forced: int, stochastic: bool) -> Array:
-    return np.repeat([_LIFT if stochastic else _ODE_LIFT, _LIFT], n_forced)
+    return np.repeat([_SDE_LIFT if stochastic else _ODE_LIFT, _LIFT], n_forced)
 
 
 def _axes(q: Array, structure: str) -> Array:
