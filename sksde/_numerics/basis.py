@@ -88,6 +88,16 @@ class Basis:
         design = np.ascontiguousarray(mixing).reshape(len(white), -1, 1) * white[:, None]
         return design.reshape(*mixing.shape[:2], -1)
 
+    def add_information(self, information: Array, gram: Array, precisions: Array) -> None:
+        """Add what measuring each output with its own precision tells of the flat weights.
+
+        ``gram`` is ``features @ featuresᵀ``, and ``information`` is in blocks of channels.
+        """
+        per_block = len(precisions) // len(information)
+        by_channel = information.reshape(-1, per_block, self.size, per_block, self.size)
+        white = self.whitening @ gram @ self.whitening.T
+        np.einsum("bcicj->bcij", by_channel)[:] += precisions.reshape(-1, per_block, 1, 1) * white
+
 
 @dataclass(frozen=True)
 class PotentialBasis(Basis):
@@ -132,6 +142,12 @@ class PotentialBasis(Basis):
         mixed = np.einsum("nri,ijc->nrcj", mixing, self.coupling)
         design = mixed.reshape(len(white), -1, self.n_states) @ white
         return design.reshape(*mixing.shape[:2], -1)
+
+    def add_information(self, information: Array, gram: Array, precisions: Array) -> None:
+        by_slope = gram.reshape(self.n_states, self.size, self.n_states, self.size).swapaxes(1, 2)
+        mixing = np.einsum("i,ijc,ikd->cdjk", precisions, self.coupling, self.coupling)
+        white = np.tensordot(mixing, self.whitening @ by_slope @ self.whitening.T)
+        information += white.swapaxes(1, 2).reshape(information.shape)
 
 
 def curl_free_coupling(scales: Array) -> Array:

@@ -102,7 +102,7 @@ def _choose_order(
     second_converged = promising and _settle(second)
     second.n_iter = first.n_iter = first.n_iter + second.n_iter
     one, two = (a.evidence - screening_cost(grid, a.here.tracks[0].grid) for a in (first, second))
-    if promising and two > one + (2 if second_converged else len(grid.rows) / 10):
+    if promising and two > one + (3 if second_converged else len(grid.rows) / 10):
         return second, second_converged
     return first, converged
 
@@ -114,13 +114,13 @@ def _may_hide_velocity(ascent: Ascent) -> bool:
     from one row cannot know.
     """
     local = ascent.here.held[0]
-    missed, explained = (local.smoothed.step_error**2).sum(0), (local.pushes**2).sum(0)
-    unexplained = (missed / (missed + explained).clip(1e-300)).mean()
+    missed, explained = local.grid.linked @ local.smoothed.step_error**2, (local.pushes**2).sum(0)
+    unexplained = missed / (missed + explained).clip(1e-300)
     if local.n_forced == 1:
-        return bool(unexplained > 0.02)
-    if local.n_forced > _MAX_AUTO_ORDER or unexplained < 0.35:
+        return bool(unexplained[0] > 0.02)
+    if local.n_forced > _MAX_AUTO_ORDER or unexplained.mean() < 0.35:
         return False
-    errors = np.nan_to_num(local.filter.innovations)
+    errors = np.nan_to_num(local.filter.innovations)[:, unexplained > 0.35]
     # Under heavy noise the errors persist only once they are pooled over a part of a cycle.
     width = int(np.clip(0.5 * len(errors) / local.grid.steps.sum(), 1, len(errors) // 20 + 1))
     return _persist(errors) or _persist(np.add.reduceat(errors, range(0, len(errors), width)))

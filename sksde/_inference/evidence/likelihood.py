@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
-from ..._numerics.basis import Basis, PotentialBasis
+from ..._numerics.basis import Basis
 from ..curvature import Curvature, Uncertainty
 from ..filtering import Filter, Whitener
 from ..gp_dynamics import GPDynamics
@@ -105,8 +105,7 @@ class Local:
             ]
         information, present = map(np.array, zip(*parts, strict=True))
         gradient = gradient.reshape(present.shape)
-        if not isinstance(basis, PotentialBasis):
-            self._add_slope_information(basis, slopes, information, present)
+        self._add_slope_information(basis, slopes, information, present)
         return Quadratic(information, present + gradient, gradient)
 
     @cached_property
@@ -142,12 +141,9 @@ class Local:
         root = np.sqrt(self.blur[some].T.clip(0) * shares)
         flat = (slopes[..., some] * root[:, None]).swapaxes(0, 1).reshape(slopes.shape[1], -1)
         now = self.smoothed.jacobian[some, -d:].transpose(1, 2, 0) * root
-        gram = basis.whitening @ (flat @ flat.T) @ basis.whitening.T
-        carried = totals[:, None] * basis.collect(now.reshape(d, -1) @ flat.T)
+        carried = basis.collect(totals[:, None] * (now.reshape(d, -1) @ flat.T))
         present += carried.reshape(present.shape)
-        per_block = d // len(information)
-        by_channel = information.reshape(-1, per_block, basis.size, per_block, basis.size)
-        np.einsum("bcicj->bcij", by_channel)[:] += totals.reshape(-1, per_block, 1, 1) * gram
+        basis.add_information(information, flat @ flat.T, totals)
 
     def shifts(self, basis: Basis, weights: Array) -> Array:
         """What (columns, channels, size) weights add to each link: (links, states, columns)."""

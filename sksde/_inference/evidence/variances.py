@@ -10,12 +10,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..filtering import Filter
 
 _FLOOR, _CEILING = 1e-7, 1e4
+_GROWTH = 30.0  # of a variance in one step
 _LIFT = 0.25  # slope of the log prior in a log variance: the data must earn a value near zero
 _SDE_LIFT, _ODE_LIFT = 0.5, -0.5  # the same for the diffusion: flat in its root, or pressed down
 _CORRELATION_SPREAD = 0.5  # of the prior on a correlation
@@ -120,20 +122,23 @@ class VarianceScore:
     ) -> tuple[Array, Array, float]:
         """The new ``q`` and noise, and the gain in log evidence that the step promises."""
         d, root = len(q), _axes(q, structure)
-        logs = np.log(np.concatenate([(root**2).sum(0), noise]))
-        floors = np.log(np.append([_FLOOR] * d, least_noise))
+        variances = np.concatenate([(root**2).sum(0), noise])
+        least = np.clip(np.append([_FLOOR] * d, least_noise) / variances, 0.1, _GROWTH) - 1
+        most = np.clip(_CEILING / variances, 1, _GROWTH) - 1
         gradient = self.gradient + _lifts(d, stochastic)
+        # With this much added curvature a lone variance that is too large lands in one step.
+        curvature = self.information + np.diag((-gradient).clip(0) + _LIFT)
         tie = np.eye(2 * d)
         if structure == "scalar":
             tie = np.column_stack([tie[:, :d].sum(1), tie[:, d:]])
-        pinned = np.where(gradient < 0, logs < floors + 1e-3, logs > np.log(_CEILING) - 1e-3)
-        tie = tie[:, pinned @ tie < tie.sum(0)]
-        # With this much added curvature a lone variance that is too large lands in one step.
-        curvature = self.information + np.diag((-gradient).clip(0) + _LIFT)
-        newton = tie @ np.linalg.solve(tie.T @ curvature @ tie, gradient @ tie)
-        change = rate * np.where(newton < 0, np.log1p(newton.clip(-0.9, 0)), newton.clip(0, 1.5))
-        factors = np.exp(np.clip(logs + change, floors, np.log(_CEILING)) - logs)
-        gain = float(gradient @ newton) / 2
+        first = tie.argmax(0)
+        change = tie @ _bounded_newton(
+            gradient @ tie, tie.T @ curvature @ tie, least[first], most[first]
+        )
+        gain = float(change @ (gradient - curvature @ change / 2))
+        # The step is in the variances themselves, in which noise and diffusion trade off linearly.
+        # One that is far too small gets a step of nearly 1, which is too timid.
+        factors = 1 + rate * (change + change.clip(0, 1) ** 2)
 
         mixing = np.eye(d)
         if structure == "full":
@@ -152,6 +157,16 @@ class VarianceScore:
         if structure != "diag":
             variance = variance.min(keepdims=True) / (d if structure == "scalar" else 1)
         return np.sqrt(variance) / 2
+
+
+def _bounded_newton(gradient: Array, curvature: Array, least: Array, most: Array) -> Array:
+    """The maximum of the quadratic within the bounds."""
+    step = np.linalg.solve(curvature, gradient)
+    if ((least <= step) & (step <= most)).all():
+        return step
+    root = np.linalg.cholesky(curvature)
+    bounds = least, np.maximum(most, least + 1e-9)
+    return lsq_linear(root.T, np.linalg.solve(root, gradient), bounds, method="bvls").x
 
 
 def rounding_variance(values: Array) -> Array:
