@@ -74,6 +74,7 @@ class GPDynamics:
     misfit: Array | float = 0.0  # variance of what forecasts miss beyond the noise
     outskirts: Outskirts | None = None
     max_step: float = 0.25
+    scale_range: tuple[float, float] = (-15.0, 15.0)  # of log_scale
     corrector = True
 
     @property
@@ -147,11 +148,16 @@ class GPDynamics:
         free = self.inputs.n_states - len(self.q)
         return np.pad(covariance, [(0, 0), (free, 0), (free, 0)])
 
+    def bounded_scale(self, log_scale: Array) -> Array:
+        return np.exp(
+            np.minimum(np.maximum(log_scale, self.scale_range[0]), self.scale_range[1]) / 2
+        )
+
     def scale(self, x: Array, t: Array, u: Array) -> Array:
         """``S``, (n, forced)."""
         scale = np.ones((len(self.q), len(x)))
         if self.log_scale is not None:
-            scale *= np.exp(self.log_scale(self.inputs(x, t, u)) / 2)
+            scale *= self.bounded_scale(self.log_scale(self.inputs(x, t, u)))
         return scale.T
 
     def diffusion(self, x: Array, t: Array, u: Array) -> Array:
@@ -224,5 +230,7 @@ class GPField:
         flat = increments[..., -n_forced:].reshape(-1, n_forced) @ dynamics.root.T
         kick = flat.reshape(*x.shape[:2], n_forced) * self.level
         if self.log_scale:
-            kick *= np.exp(self.log_scale(self.log_scale.features(dynamics.inputs(x, t, u))) / 2)
+            kick *= dynamics.bounded_scale(
+                self.log_scale(self.log_scale.features(dynamics.inputs(x, t, u)))
+            )
         return kick if dynamics.order == 1 else np.concatenate([np.zeros_like(kick), kick], -1)

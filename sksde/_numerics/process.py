@@ -49,6 +49,10 @@ class Process:
             done += len(root)
         return flat.reshape(-1, *self.weights.shape)
 
+    def whitened(self, gradient: Array) -> Array:
+        """The transpose of `deviations`, for one (channels, size) gradient."""
+        return np.concatenate([gradient.ravel()[at] @ root for at, root in self.blocks])
+
     @property
     def rank(self) -> int:
         return sum(len(root) for _, root in self.blocks)

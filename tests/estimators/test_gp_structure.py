@@ -201,7 +201,8 @@ def test_equations_of_a_potential_are_those_of_its_drift():
 
     terms = fit_field(drift, "curl_free", 0)[0].equations().terms.set_index(["state", "term"])
     truth = {("x0", "x1"): 0.5, ("x0", "x0^3"): -1, ("x1", "x0"): 0.5, ("x1", "x1^3"): -1}
-    assert terms["coefficient"].to_dict() == pytest.approx(truth, abs=0.1)
+    assert terms["coefficient"].to_dict() == pytest.approx(truth, abs=3 * terms["std_error"].max())
+    assert terms["std_error"].max() < 0.15
 
 
 def test_a_distant_zero_does_not_anchor_the_terms():

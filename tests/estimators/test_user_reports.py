@@ -166,7 +166,7 @@ def test_intervals_from_twenty_rows_are_wider_and_still_cover(relaxation):
     def last(rows):
         return rows[..., -1]
 
-    short = RELAXATION.sample(8, 20, dt=0.1, noise=0.1, random_state=1)
+    short = RELAXATION.sample(24, 20, dt=0.1, noise=0.1, random_state=1)
     coverage, width = np.mean([covered(fit(X), last) for X in short], axis=0)
     assert width > covered(relaxation, last)[1]
     assert coverage > 0.8

@@ -53,8 +53,8 @@ class Ascent:
         self.n_iter += 1
         return Assessment(self.proposal.dynamics, self.proposal.tracks, basis, self.joint, screen)
 
-    def assess(self, *, screen: bool = False, bar: float = -np.inf) -> bool:
-        """Accept the proposal if its evidence is over ``bar``; ``screen`` drops outliers first."""
+    def assess(self, *, screen: bool = False, low: float = -np.inf, high: float = np.inf) -> bool:
+        """Accept the proposal if its evidence is within bounds; ``screen`` drops outliers first."""
         dynamics, force = self.proposal.dynamics, self.proposal.dynamics.force
         try:
             here = self._assessment(force.basis, screen)
@@ -64,7 +64,7 @@ class Ascent:
         evidence = here.log_likelihood + regression.penalty(force.weights)
         evidence += variances.log_prior(dynamics.q, dynamics.noise, dynamics.stochastic)
         evidence += self.proposal.scale_penalty
-        if not evidence > bar:
+        if not low < evidence < high:
             return False
         self.here, self.regression, self.evidence = here, regression, evidence
         self.accepted = replace(self.proposal, tracks=here.tracks)
@@ -78,6 +78,7 @@ class Ascent:
         are more exact than the Laplace evidence, so there a small loss is let pass.
         """
         rate, earlier, best = 1.0, np.inf, self.evidence
+        n_values = sum(track.grid.counts.sum() for track in self.here.tracks)
         for _ in range(n_steps):
             before = self.evidence
             try:
@@ -87,7 +88,10 @@ class Ascent:
                 return False
             if (promised := self.proposal.gain) < tol:
                 return True
-            accepted = self.assess(bar=best - _NEAR if promised < _NEAR else before - 1)
+            accepted = self.assess(
+                low=best - _NEAR if promised < _NEAR else before - 1,
+                high=before + 3 * n_values + _NEAR,  # more means that the approximation broke down
+            )
             gain, stalled = self.evidence - before, promised > 0.7 * earlier
             if not accepted or (gain < 0 and stalled):
                 rate /= 2.5
@@ -99,7 +103,7 @@ class Ascent:
             if rate < 0.05 or (promised < 10 * tol and gain < tol):
                 # No step helps any more. On data that the model fits loosely, the steps always
                 # promise a little that the evidence does not bear out.
-                return promised < 10 + sum(t.grid.counts.sum() for t in self.here.tracks) / 20
+                return promised < 10 + n_values / 20
         return False
 
     def sweep(self, tracks: list[Track], more_data: float) -> None:

@@ -18,16 +18,13 @@ def coupled_weights(process: Process, gradient: Array, held: list[Local], rate: 
     basis, shape = process.basis, process.weights.shape
     precision = np.divide(1, process.variances, where=process.variances > 0, out=np.zeros(shape))
 
-    def whitened(force: Array) -> Array:
-        return np.concatenate([force.ravel()[at] @ root for at, root in process.blocks])
-
     def curvature(unit: Array) -> Array:
         change = process.deviations(unit[:, None])
         data = sum(local.resistance(basis, local.shifts(basis, change)) for local in held)
-        return whitened(data / rate + precision * change[0])
+        return process.whitened(data / rate + precision * change[0])
 
     spent = sum(local.resistance(basis, local.change(basis, process.weights)) for local in held)
-    left = whitened(gradient.reshape(shape) - spent / rate - precision * process.weights)
+    left = process.whitened(gradient.reshape(shape) - spent / rate - precision * process.weights)
     operator = LinearOperator((process.rank,) * 2, curvature, dtype=float)
     unit = cg(operator, left, rtol=0.1, atol=0.3, maxiter=15)[0]
     return process.weights + process.deviations(unit[:, None])[0]

@@ -16,6 +16,8 @@ from .likelihood import Track
 
 _MARGIN = 1.0  # standard deviations past the data within which the monomials are left as they are
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
+_SCALE_MARGIN = 1.5  # the same for the log of the diffusion
+_MOST_UNDONE = 0.6  # share of the damping
 _POINTS = 300
 
 
@@ -27,10 +29,35 @@ def speed(dynamics: GPDynamics, track: Track) -> Array:
     return (power**2).sum((1, 2)) ** (1 / 16)
 
 
+def less_damped(dynamics: GPDynamics, tracks: list[Track]) -> GPDynamics:
+    """Undo the excess of damping that fitting a series to its own past brings.
+
+    Over a time ``T`` a rate of return ``λ`` comes out too high by about ``4 / T``, which is twice
+    its variance over itself. On a short series that makes forecasts too narrow.
+    """
+    force, pool = dynamics.force, pool_of(dynamics, tracks)
+    slopes = force.basis.gradient(pool, force.basis.features(pool))[-len(dynamics.q) :]
+    in_weights = force.basis.collect(slopes.mean(2))
+    damping = -float(np.vdot(in_weights, force.weights))
+    white = force.whitened(in_weights)
+    if damping <= 0 or (variance := white @ white) < 1e-12:
+        return dynamics
+    excess = min(2 * variance / damping, _MOST_UNDONE * damping)
+    weights = force.weights + force.deviations(white[:, None])[0] * excess / variance
+    return replace(dynamics, force=replace(force, weights=weights))
+
+
 def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics:
     """Tame the drift outside the tracks, and set the integrator's step. ``link`` is the fit's."""
     columns, box = dynamics.inputs, _box(dynamics, tracks)
-    log_scale = dynamics.log_scale and dynamics.log_scale.confined(box)
+    pool = pool_of(dynamics, tracks)
+    if dynamics.log_scale is not None:
+        seen = dynamics.log_scale(pool).clip(*dynamics.scale_range)
+        dynamics = replace(
+            dynamics,
+            log_scale=dynamics.log_scale.confined(box),
+            scale_range=(seen.min() - _SCALE_MARGIN, seen.max() + _SCALE_MARGIN),
+        )
     # The integrator's error in phase, (step * speed)² / 6, should be lost in the diffusion.
     speeds = speed(dynamics, tracks[0])
     angle = np.clip(0.45 * (np.diag(dynamics.q).max() * dynamics.stochastic) ** 0.25, 0.08, 0.3)
@@ -39,8 +66,7 @@ def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics
     return replace(
         dynamics,
         force=dynamics.force.confined(box),
-        log_scale=log_scale,
-        outskirts=_outskirts(dynamics, pool_of(dynamics, tracks), box),
+        outskirts=_outskirts(dynamics, pool, box),
         max_step=float(max_step),
     )
 

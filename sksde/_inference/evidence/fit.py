@@ -14,7 +14,7 @@ from ..grid import Grid, informative_rows
 from ..outliers import screening_cost, without_outliers
 from .ascent import Ascent, Proposal
 from .bases import initial_drift
-from .finish import finish, speed
+from .finish import finish, less_damped, speed
 from .likelihood import Track
 from .regression import Regression
 from .settings import STRUCTURED, Settings
@@ -65,7 +65,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
         _extend(ascent, grid, len(sample))
     proposal = ascent.proposal
     return Fit(
-        finish(proposal.dynamics, proposal.tracks, step),
+        finish(less_damped(proposal.dynamics, proposal.tracks), proposal.tracks, step),
         tracks[0].grid,
         tracks[0].states,
         innovations,
@@ -116,11 +116,10 @@ def _may_hide_velocity(ascent: Ascent) -> bool:
     local = ascent.here.held[0]
     missed, explained = local.grid.linked @ local.smoothed.step_error**2, (local.pushes**2).sum(0)
     unexplained = missed / (missed + explained).clip(1e-300)
-    if local.n_forced == 1:
-        return bool(unexplained[0] > 0.02)
-    if local.n_forced > _MAX_AUTO_ORDER or unexplained.mean() < 0.35:
+    enough = 0.02 if local.n_forced == 1 else 0.35
+    if local.n_forced > _MAX_AUTO_ORDER or unexplained.mean() <= enough:
         return False
-    errors = np.nan_to_num(local.filter.innovations)[:, unexplained > 0.35]
+    errors = np.nan_to_num(local.filter.innovations)[:, unexplained > enough]
     # Under heavy noise the errors persist only once they are pooled over a part of a cycle.
     width = int(np.clip(0.5 * len(errors) / local.grid.steps.sum(), 1, len(errors) // 20 + 1))
     return _persist(errors) or _persist(np.add.reduceat(errors, range(0, len(errors), width)))
@@ -130,9 +129,9 @@ def _persist(errors: Array) -> bool:
     products = [errors[lag:] * errors[:-lag] for lag in (1, 2, 3, 4)]
     sums = np.array([product.sum(0) for product in products])
     variances = np.array([(product**2).sum(0) for product in products]).clip(1e-12)
-    significant = (sums**2 / variances).sum(0) > 10 + 2 * np.log(errors.shape[1])
+    significant = (sums**2 / variances).sum(0) > 7 + 4 * np.log(errors.shape[1])
     # Linearising leaves a trace of correlation, which enough rows would make significant.
-    return bool((significant & (np.abs(sums).max(0) > 0.1 * (errors**2).sum(0))).any())
+    return bool((significant & (np.abs(sums).max(0) > 0.08 * (errors**2).sum(0))).any())
 
 
 def _warm_up(grid: Grid, settings: Settings, order: int, progress: Callable[[str], None]) -> Ascent:
@@ -154,6 +153,7 @@ def _settle(ascent: Ascent) -> bool:
     for _ in range(3):
         if without_outliers(ascent.here.held[0].smoothed, fitting=True):
             ascent.assess(screen=True)
+            ascent.climb(5, 10.0, tuning=False)
         elif ascent.evidence < surveyed + _CLEAR:
             break
         surveyed = ascent.evidence
