@@ -129,7 +129,113 @@ class _GPRegressor(BaseDynamicsRegressor):
 
 
 class GPSDERegressor(_GPRegressor):
-    """Learn ``dx = f(x, t, u) dt + G(x, t) dW`` from noisy sequences, with no basis to choose."""
+    """Learn ``dx = f(x, t, u) dt + G(x, t) dW`` from noisy sequences, with no basis to choose.
+
+    The drift ``f`` and the log of the diffusion are Gaussian processes, and the equation is read
+    in Itô's sense. The states are integrated out, so rows may be noisy, irregular and incomplete.
+    Every ``"auto"`` is settled from the data, and has a fitted twin.
+
+    Read more in :doc:`/choosing`, :doc:`/dynamics` and :doc:`/mathematics`.
+
+    Parameters
+    ----------
+    lengthscale : "auto", float or array-like of shape (n_states,), default="auto"
+        How far a state must move for the drift to change, in standard deviations of the data.
+    time_lengthscale : float or "auto", default=np.inf
+        The same for time, in time units. With ``np.inf`` the dynamics do not depend on time.
+    n_inducing : int or "auto", default="auto"
+        The number of inducing points; fewer if they resolve the kernel to rounding error.
+        ``"auto"`` adds points until what is left is too small to detect, up to 100 a kernel.
+    diffusion_type : {"auto", "diag", "full", "scalar"}, default="auto"
+        The form of ``G Gᵀ``. ``"scalar"`` is one level for all standardised states. ``"auto"``
+        is ``"diag"`` unless the evidence is for correlations.
+    diffusion_lengthscale : float or "auto", default="auto"
+        Of the log of the diffusion. ``np.inf`` keeps the diffusion constant, as does ``"auto"``
+        unless the evidence is that it varies.
+    method : {"auto", "evidence", "paths", "map"}, default="auto"
+        ``"evidence"`` fits one step at a time. ``"paths"`` then trains on simulated paths, which
+        ``"auto"`` does only where held-out forecasts gain by it (:doc:`/paths`). ``"map"`` is the
+        estimator of [1]_ (:doc:`/paper`).
+    kernel : str, default="rbf"
+        ``"rbf"``, ``"matern"``, ``"spectral_mixture"``, ``"divergence_free"`` or ``"curl_free"``.
+    order : {"auto", 1, 2}, default="auto"
+        With 2 the columns are positions, their velocities are hidden, and the drift is the
+        acceleration.
+    period : float, default=None
+        The length of a season, in time units.
+    time : str or int, default=None
+        The column of times. By default the index, or else the row number times ``dt``.
+    dt : float, default=None
+        The time between rows, for data without times.
+    time_unit : str, default="auto"
+        The unit that dates are counted in: by default their frequency, or else days.
+    controls : list of str or int, default=None
+        Columns that are known inputs. Each value holds until the next row.
+    n_context : int, default=1
+        Leading rows of a sequence that :meth:`predict` may see.
+    n_paths : int, default=200
+        Simulated paths behind a forecast.
+    max_iter : int, default=100
+        The most steps on the evidence, for each order that is tried. For ``"map"``, see
+        :doc:`/paper`.
+    tol : float, default=0.1
+        Stop when a step promises less than this in log evidence.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the forecasts, and the training on paths.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    lengthscale_ : ndarray of shape (n_states,)
+        Infinite for a column that is constant or a linear function of the others.
+    time_lengthscale_ : float
+        In time units.
+    diffusion_type_ : str
+        The form used.
+    diffusion_lengthscale_ : float
+        Infinite if the diffusion is constant.
+    method_ : str
+        The method whose result was kept.
+    order_ : int
+        1 or 2.
+    noise_ : ndarray of shape (n_states,)
+        Standard deviation of the observation noise.
+    n_inducing_ : int
+        The number of inducing points.
+    inducing_points_ : ndarray of shape (n_inducing_, n_inputs)
+        States, then velocities, controls and time where the model has them, in the data's units.
+        The time is NaN for a point that holds at all times.
+    inducing_values_ : ndarray of shape (n_inducing_, n_states)
+        The drift there.
+    log_posterior_ : float
+        Only with ``method="map"``.
+    n_iter_ : int
+        Steps taken.
+    converged_ : bool
+        False after a ``ConvergenceWarning``.
+
+    See Also
+    --------
+    GPODERegressor : The same without diffusion.
+    ParametricSDERegressor : For when the form of the equation is known.
+
+    References
+    ----------
+    .. [1] C. Yildiz, M. Heinonen and H. Lähdesmäki, "A Nonparametric Spatio-temporal SDE Model",
+       2018.
+
+    Examples
+    --------
+    >>> from sksde import GPSDERegressor
+    >>> from sksde.datasets import VanDerPol
+    >>> trials = VanDerPol().sample(5, 200, noise=0.1, missing=0.2, random_state=0)
+    >>> model = GPSDERegressor(random_state=0).fit(trials)
+    >>> model.noise_.round(1)
+    array([0.1, 0.1])
+    >>> model.forecast(20, trials[0]).samples.shape
+    (200, 20, 2)
+    """
 
     _stochastic = True
 
@@ -178,7 +284,30 @@ class GPSDERegressor(_GPRegressor):
 
 
 class GPODERegressor(_GPRegressor):
-    """Learn ``dx/dt = f(x, t, u)`` from noisy sequences, with no basis to choose."""
+    """Learn ``dx/dt = f(x, t, u)`` from noisy sequences, with no basis to choose.
+
+    This is :class:`GPSDERegressor` without diffusion: paths differ only by what is unknown of
+    their start and of the drift. Where no exact solution passes through the data, the fit allows
+    itself some slack, and widens the intervals by what its forecasts then miss.
+
+    Parameters
+    ----------
+    lengthscale, time_lengthscale, n_inducing, method, kernel, order, period
+        The model, as for :class:`GPSDERegressor`.
+    time, dt, time_unit, controls
+        How the data are read, as for :class:`GPSDERegressor`.
+    n_context, n_paths, max_iter, tol, random_state, verbose
+        As for :class:`GPSDERegressor`, whose attributes it has too, but those of the diffusion.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sksde import GPODERegressor
+    >>> t = np.linspace(0, 6, 60)
+    >>> y = 1 / (1 + 30 * np.exp(-t)) + np.random.default_rng(0).normal(0, 0.002, 60)
+    >>> GPODERegressor(random_state=0).fit(t[:, None], y).drift([0.5]).round(2)
+    array([[0.25]])
+    """
 
     _stochastic = False
 

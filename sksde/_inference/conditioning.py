@@ -94,7 +94,7 @@ def _chunks(dynamics: Dynamics, grid: Grid, *, robust: bool) -> Iterator[tuple[S
 
 def _first_guess(dynamics: Dynamics, grid: Grid) -> Array:
     """Straight lines between observations, but across a long gap the flow from its start."""
-    states, seen = grid.guess(dynamics.start_prior[0]), grid.seen.any(1)
+    states, seen = grid.guess(dynamics.start_prior[0]), grid.seen.sum(1) > 0
     if seen.all():
         return states
     before = grid.neighbours(seen[:, None])[0][:, 0]

@@ -27,7 +27,7 @@ class Whitener:
     rows: Array | slice  # the nodes with an observation
 
     def propagate(self, inflow: Array) -> Array:
-        """Errors of the predicted observations, from (nodes, states, columns) that it overwrites."""
+        """Errors of the predicted observations. It overwrites the (nodes, states, columns)."""
         return blocks.accumulate(self.transition, inflow)[self.rows, : self.root.shape[1]]
 
     def whiten(self, errors: Array) -> Array:

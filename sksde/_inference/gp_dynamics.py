@@ -38,7 +38,7 @@ class Inputs:
         return range(start, start + (2 * N_HARMONICS if self.frequency else 0))
 
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
-        """(columns, everything else), for ``x`` (..., n, states), ``t`` (n,), ``u`` (n, controls)."""
+        """(columns, points), for ``x`` (..., n, states), ``t`` (n,) and ``u`` (n, controls)."""
         seasons = self.season_columns
         columns = np.empty((seasons.stop, x.size // self.n_states), x.dtype)
         columns[: self.n_states] = x.reshape(-1, self.n_states).T
@@ -120,15 +120,15 @@ class GPDynamics:
         inputs = self.inputs(x, t, u)
         force = self.force(inputs)
         if self.outskirts and (past := self.overshoot(inputs)) is not None:
-            force += self.outskirts.force(past)
+            force += self.outskirts.pull(past) - self.outskirts.excess(force, inputs, past)
         return self.with_velocity(x, force.T)
 
     def linearise(self, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
         inputs = self.inputs(x, t, u)
         force, slopes = self.force.linearise(inputs)
         if self.outskirts and (past := self.overshoot(inputs)) is not None:
-            force += self.outskirts.force(past)
-            slopes += self.outskirts.slopes(past)
+            force += self.outskirts.pull(past) - self.outskirts.excess(force, inputs, past)
+            slopes += self.outskirts.pull_slopes(past)  # near enough without those of the excess
         if self.order == 2:
             kinematic = np.eye(x.shape[1], len(self.q), -len(self.q))[..., None]
             slopes = np.concatenate([np.broadcast_to(kinematic, slopes.shape), slopes], axis=1)
@@ -140,7 +140,7 @@ class GPDynamics:
         if (doubt := self.doubt(inputs, self.force.basis.features(inputs))) is not None:
             blocks.diagonal(covariance)[:] += doubt.T
         if self.outskirts and (past := self.overshoot(inputs)) is not None:
-            pull = self.outskirts.force(past).T
+            pull = self.outskirts.pull(past).T
             covariance += blocks.outer(pull, pull) * SPREAD**2 / 3
         return self._on_forced(covariance)
 
@@ -220,7 +220,9 @@ class GPField:
         features = self.force.features(inputs)
         force = self.force(features)
         if dynamics.outskirts and (past := dynamics.overshoot(inputs)) is not None:
-            force += dynamics.outskirts.force(past).T.reshape(force.shape) * self.pull
+            excess = dynamics.outskirts.excess(force.reshape(past.shape[1], -1).T, inputs, past)
+            force -= excess.T.reshape(force.shape)
+            force += dynamics.outskirts.pull(past).T.reshape(force.shape) * self.pull
         if (doubt := dynamics.doubt(inputs, features)) is not None:
             force += np.sqrt(doubt).T.reshape(force.shape) * self.bias
         return dynamics.with_velocity(x, force)

@@ -1,7 +1,7 @@
 """What the drift does outside the training data, where nothing was learned.
 
-The features level off there, so the learned drift is bounded. On top of it the stable part of the
-mean Jacobian carries on, as a linear system would, and far out a weak spring outweighs whatever
+The features level off there, so the learned drift is bounded. On top of it the stable part of its
+regression line carries on, as a linear system would, and far out a weak spring outweighs whatever
 still pushes outwards. A trend can therefore run on well past the data, but no path runs away.
 """
 
@@ -23,21 +23,32 @@ class Outskirts:
     """Inputs are (columns, n) with the states first, and results (outputs, n)."""
 
     box: Box
-    restoring: Array  # (outputs, states), times the distance past the box
+    line: Array  # (outputs, columns) slopes of the force's regression line
+    intercept: Array  # (outputs,)
+    stationary: Array  # (outputs,) whether the data keep returning in that state
     spring: Array  # (outputs, states), times the distance past REACH
     covered: Array  # (kernels, 1) nearness to an inducing point down to which the posterior holds
     doubt: Array  # (outputs, kernels) the drift's variance far from them all
 
-    def force(self, past: Array) -> Array:
+    def pull(self, past: Array) -> Array:
         """The added drift, from the box's overshoot."""
-        past = past[: self.restoring.shape[1]]
-        return self.restoring @ (past - np.tanh(past)) + self.spring @ stretch(past)
+        past = past[: self.spring.shape[1]]
+        return self.line[:, : len(past)] @ (past - np.tanh(past)) + self.spring @ stretch(past)
 
-    def slopes(self, past: Array) -> Array:
-        """Derivatives of `force` in the states, (states, outputs, n)."""
-        past = past[: self.restoring.shape[1], None]
+    def pull_slopes(self, past: Array) -> Array:
+        """Derivatives of `pull` in the states, (states, outputs, n)."""
+        past = past[: self.spring.shape[1], None]
         near, far = np.tanh(past) ** 2, np.abs(past) > REACH
-        return self.restoring.T[..., None] * near + self.spring.T[..., None] * far
+        return self.line.T[: len(past), :, None] * near + self.spring.T[..., None] * far
+
+    def excess(self, force: Array, inputs: Array, past: Array) -> Array:
+        """How much of the learned ``force`` pushes a stationary state outwards, beyond the line.
+
+        An extrapolated kernel or cubic can hold a path in a place that the data never showed.
+        """
+        outwards = np.tanh(2 * past[: len(force)]) * self.stationary[:, None]
+        beyond = force - self.line @ self.box.squash(inputs)[0] - self.intercept[:, None]
+        return outwards * (outwards * beyond).clip(0)
 
     def variance(self, nearness: Array) -> Array | None:
         """Variance of the drift that the inducing points cannot carry this far, if there is any."""

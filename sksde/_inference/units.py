@@ -100,7 +100,7 @@ def _independent_columns(standard: Array) -> tuple[Array, Array, Array]:
     n_columns = standard.shape[1]
     varying = np.flatnonzero(np.nansum(standard**2, 0) > 0.5)
     complete = standard[:, varying][~np.isnan(standard[:, varying]).any(1)]
-    kept = list(varying) or [0]
+    kept = varying.tolist() or [0]
     loading, shift = np.eye(n_columns), np.zeros(n_columns)
     if len(varying) > 1 and len(complete) > 2 * len(varying) + 2:
         centre = complete.mean(0)
@@ -113,7 +113,7 @@ def _independent_columns(standard: Array) -> tuple[Array, Array, Array]:
             else:
                 loading[varying[chosen], column] = weights
                 shift[column] = centre[i] - centre[chosen] @ weights
-        kept = list(varying[chosen])
+        kept = varying[chosen].tolist()
     return np.array(kept), loading[kept], shift
 
 

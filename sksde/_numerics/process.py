@@ -71,9 +71,9 @@ class Process:
         return spread @ spread.swapaxes(1, 2)
 
     def confined(self, box: Box) -> Process:
-        """The same process without its pruned monomials, and with the rest level outside ``box``."""
+        """The process without its pruned monomials, and with the rest level outside ``box``."""
         part = self.basis.parts[-1]
-        keep = self.variances.any(0)
+        keep = self.variances.max(0) > 0
         keep[: part.start + 1] = True
         monomials = Monomials(self.basis.monomials.factors[keep[part]], box)
         position = np.cumsum(np.tile(keep, len(self.weights))) - 1

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from truth import noisy, relative_error
 
 from sksde import GPODERegressor, GPSDERegressor
-from sksde.datasets import DoubleWell, Lorenz, VanDerPol
+from sksde.datasets import DoubleWell, Lorenz, VanDerPol, load_el_nino
 
 quick = settings(max_examples=8, deadline=None, derandomize=True)
 powers = st.integers(-9, 9).map(lambda power: 10.0**power)
@@ -166,6 +166,12 @@ def test_far_from_the_data_paths_return_and_intervals_widen(system):
         reach = np.linalg.norm((far.paths - x.mean(0)) / x.std(0), axis=2)
         assert reach[:, -1].max() < reach[0, 0]
         assert np.asarray(far.std)[1].mean() > np.asarray(near.std)[1].mean()
+
+
+def test_a_forecast_from_a_record_high_does_not_run_away():
+    temperature = load_el_nino()[:"1997"]
+    forecast = fit(temperature, period=12).forecast(60)
+    assert forecast.quantile(0.95).max() < temperature.max() + 2.5 * temperature.std()
 
 
 @pytest.mark.parametrize("seed", range(3))

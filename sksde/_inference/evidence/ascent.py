@@ -120,7 +120,7 @@ class Ascent:
         self.proposal = replace(self.proposal, dynamics=dynamics, tracks=self.here.tracks)
 
     def _propose(self, rate: float, tuning: bool, survey: bool) -> None:
-        """One step in the drift, and then one in the variances from the residuals that it leaves."""
+        """One step in the drift, then one in the variances from the residuals that it leaves."""
         dynamics, regression, here = self.accepted.dynamics, self.regression, self.here
         if tuning:
             expand = here.expand if here.held else None

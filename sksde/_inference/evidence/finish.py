@@ -18,6 +18,7 @@ _MARGIN = 1.0  # standard deviations past the data within which the monomials ar
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _SCALE_MARGIN = 1.5  # the same for the log of the diffusion
 _MOST_UNDONE = 0.6  # share of the damping
+_RETURNS = 10.0  # times of return within the data that show a state to be stationary
 _POINTS = 300
 
 
@@ -66,7 +67,7 @@ def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics
     return replace(
         dynamics,
         force=dynamics.force.confined(box),
-        outskirts=_outskirts(dynamics, pool, box),
+        outskirts=_outskirts(dynamics, pool, box, sum(t.grid.steps.sum() for t in tracks)),
         max_step=float(max_step),
     )
 
@@ -82,15 +83,29 @@ def _box(dynamics: GPDynamics, tracks: list[Track]) -> Box:
     return Box(low, high)
 
 
-def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
+def _line(dynamics: GPDynamics, pool: Array, force: Array) -> tuple[Array, Array]:
+    """The force's regression on its inputs but time, and only the stable part of it in the states.
+
+    The mean Jacobian would not do: among several wells it is the stiffness within one.
+    """
+    columns, centre = dynamics.inputs, pool.mean(1)
+    centred = pool - centre[:, None]
+    centred[columns.time_column : columns.season_columns.start] = 0
+    gram = centred @ centred.T + 0.01 * pool.shape[1] * np.eye(len(pool))
+    slopes = np.linalg.solve(gram, centred @ force.T).T
+    slopes[:, : columns.n_states] = stable_part(slopes[:, : columns.n_states])
+    return slopes, force.mean(1) - slopes @ centre
+
+
+def _outskirts(dynamics: GPDynamics, pool: Array, box: Box, duration: float) -> Outskirts:
     process, n_forced, n_states = dynamics.force, len(dynamics.q), dynamics.inputs.n_states
-    basis = process.basis
-    force, slopes = process.linearise(pool)
-    restoring = stable_part(slopes.mean(2).T)
+    basis, force = process.basis, process(pool)
+    line, intercept = _line(dynamics, pool, force)
     stiffness = np.clip(np.abs(force).max() / REACH, 0.01, 0.5)
     spring = -stiffness * np.tile(np.eye(n_forced), n_states // n_forced)
     if isinstance(basis, PotentialBasis):
-        restoring[:] = 0  # it would break the field's structure
+        line[:] = 0  # it would break the field's structure
+    stationary = -np.diag(line[:, :n_forced]) * duration > _RETURNS
 
     nearness = basis.nearness(pool, basis.features(pool))
     covered = np.minimum(nearness.min(1, keepdims=True), _COVERED).clip(1e-6)
@@ -99,4 +114,4 @@ def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
         signals = signals.mean(0) * np.ones((n_forced, 1))
     # A long lengthscale comes with a huge prior variance, which no drift in the data came near.
     doubt = np.minimum(signals, np.maximum((force**2).mean(1, keepdims=True), 1e-2))
-    return Outskirts(box, restoring, spring, covered, doubt)
+    return Outskirts(box, line, intercept, stationary, spring, covered, doubt)

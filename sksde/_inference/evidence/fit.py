@@ -1,4 +1,4 @@
-"""The plan of a fit: settle the model on a sample of the data, choose its order, then use it all."""
+"""The plan of a fit: settle the model and its order on a sample of the data, then use it all."""
 
 from __future__ import annotations
 

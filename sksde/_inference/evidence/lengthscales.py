@@ -1,4 +1,4 @@
-"""Lengthscales and inducing points by the evidence: gradient steps, and a look at distant scales."""
+"""Lengthscales and inducing points by the evidence: gradient steps, and a look further off."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ class BasisSearch:
     def proposal(
         self, regression: Regression, here: Assessment, more_data: float = 1.0
     ) -> tuple[Basis, Array]:
-        """A better basis for ``more_data`` times the data, and factors on its kernels' variances."""
+        """A better basis for ``more_data`` times the data, and factors on the kernel variances."""
         basis = regression.process.basis
         kernels = list(basis.kernels)
         growth = np.ones((len(regression.process.weights), len(kernels)))

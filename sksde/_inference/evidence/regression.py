@@ -83,7 +83,7 @@ def regress(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
         root = _covariance_root(information[on][:, on], prior[i, on])
         weights[i, on] = root @ (target[on] @ root)
         occam += np.log(np.diag(root) / np.sqrt(prior[i, on])).sum()
-        blocks.append((on + i * prior.shape[1], root))
+        blocks.append((on + i * len(target), root))
     process = Process(basis, weights.reshape(variances.shape), variances, tuple(blocks))
     evidence = occam + (weights * quadratic.target).sum() / 2
     return Regression(quadratic, process, float(occam), float(evidence))

@@ -20,8 +20,10 @@ def entry_costs(basis: Basis, variances: Array) -> Array:
     cheap, because centring the states brings them in.
     """
     degrees = basis.monomials.degrees - isinstance(basis, PotentialBasis)
-    as_simple = ((0 < degrees) & (degrees <= degrees[:, None])).sum(1).clip(1)
-    few = np.log(as_simple / _FREE_LINEAR).clip(0) * 1.5
+    as_simple = ((degrees > 0) & (degrees <= degrees[:, None])).sum(1).clip(1)
+    of_states = basis.monomials.factors.max(1) < basis.n_states
+    rivals = np.where(of_states, np.minimum(as_simple, basis.n_states), as_simple)
+    few = np.log(rivals / _FREE_LINEAR).clip(0) * 1.5
     costs = np.where(degrees > 1, _NONLINEAR + np.log(as_simple), few)
     inherited = (variances[:, basis.parts[-1]] > 0) @ basis.monomials.divides.T
     return np.where(inherited, np.minimum(costs, _FACTOR), costs)

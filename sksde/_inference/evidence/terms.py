@@ -28,7 +28,7 @@ _COSTS = np.array([3.0, 2.5, 4.5, 4.5])
 
 @dataclass(frozen=True)
 class Terms:
-    """Output ``i`` of the force is about ``Σ coefficients[i, m] Π (input - origin)[factors[m]]``."""
+    """The force's output ``i`` is ``Σ coefficients[i, m] Π (input - origin)[factors[m]]``."""
 
     factors: list[tuple[int, ...]]
     coefficients: Array  # (outputs, monomials)

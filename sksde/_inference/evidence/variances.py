@@ -70,7 +70,7 @@ class Residuals:
 
 @dataclass(frozen=True)
 class VarianceScore:
-    """Slopes and curvatures in the logs of ``q``'s eigenvalues and of the noise, and in rotations."""
+    """Slopes and curvatures in relative changes of ``q``'s eigenvalues and the noise."""
 
     gradient: Array  # (levels + noises,)
     information: Array
@@ -145,7 +145,7 @@ class VarianceScore:
             turn = self.mixing_gradient / (self.mixing_information + _CORRELATION_SPREAD**-2)
             np.fill_diagonal(turn, 0)
             gain += float((turn * self.mixing_gradient).sum()) / 4
-            mixing += rate * turn * min(1, 0.8 / max(np.linalg.norm(turn, 2), 1e-12))
+            mixing += rate * turn * min(1, 0.8 / (np.linalg.norm(turn, 2) + 1e-12))
         root = root * np.sqrt(factors[:d])
         q = root @ mixing @ root.T
         return (q + q.T) / 2, noise * factors[d:], gain
