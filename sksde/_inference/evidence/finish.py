@@ -9,12 +9,13 @@ import numpy as np
 from ..._numerics.arrays import Array
 from ..._numerics.basis import PotentialBasis
 from ..._numerics.box import Box
+from ..._numerics.process import Process
 from ..gp_dynamics import GPDynamics
 from ..outskirts import REACH, Outskirts, stable_part
 from .assessment import pool_of
 from .likelihood import Track
 
-_MARGIN = 1.0  # standard deviations past the data within which the monomials are left as they are
+_MARGIN = 1.0  # standard deviations past the data within which a polynomial is left as it is
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _SCALE_MARGIN = 1.5  # the same for the log of the diffusion
 _MOST_UNDONE = 0.6  # share of the damping
@@ -50,8 +51,8 @@ def less_damped(dynamics: GPDynamics, tracks: list[Track]) -> GPDynamics:
 
 def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics:
     """Tame the drift outside the tracks, and set the integrator's step. ``link`` is the fit's."""
-    columns, box = dynamics.inputs, _box(dynamics, tracks)
-    pool = pool_of(dynamics, tracks)
+    columns, pool = dynamics.inputs, pool_of(dynamics, tracks)
+    box = _box(dynamics, tracks, _margin(dynamics.force, pool))
     if dynamics.log_scale is not None:
         seen = dynamics.log_scale(pool).clip(*dynamics.scale_range)
         dynamics = replace(
@@ -72,13 +73,21 @@ def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics
     )
 
 
-def _box(dynamics: GPDynamics, tracks: list[Track]) -> Box:
+def _margin(force: Process, pool: Array) -> float:
+    """How far past the data to trust the force: monomials extrapolate, and kernels hardly do."""
+    kernels = force.weights.copy()
+    kernels[:, force.basis.parts[-1]] = 0
+    share = replace(force, weights=kernels)(pool).var(1).sum() / (force(pool).var(1).sum() + 1e-12)
+    return _MARGIN * (1 - 0.9 * min(share, 1))
+
+
+def _box(dynamics: GPDynamics, tracks: list[Track], margin: float) -> Box:
     columns = dynamics.inputs
     inputs = [columns(*track.points()) for track in tracks]
     low = np.min([each.min(1) for each in inputs], axis=0)[:, None]
     high = np.max([each.max(1) for each in inputs], axis=0)[:, None]
-    low[: columns.time_column] -= _MARGIN
-    high[: columns.time_column] += _MARGIN
+    low[: columns.time_column] -= margin
+    high[: columns.time_column] += margin
     low[columns.season_columns], high[columns.season_columns] = -2, 2
     return Box(low, high)
 
