@@ -21,3 +21,18 @@ def time_parameter(estimator: Any) -> Any:
     parameters = estimator.get_params().items()
     names_time = (value for key, value in parameters if key.rpartition("__")[2] == "time")
     return next((value for value in names_time if value is not None), None)
+
+
+def tracks_time(estimator: Any) -> bool:
+    """Whether an estimator inside is set to be periodic or time-varying. It need not be fitted."""
+    neutral = {"period": None, "time_lengthscale": float("inf")}
+    named = ((key.rpartition("__")[2], value) for key, value in estimator.get_params().items())
+    return any(name in neutral and value != neutral[name] for name, value in named)
+
+
+def set_innermost(estimator: Any, **parameters: Any) -> Any:
+    """Set parameters of ``estimator``, or of the regressor that it wraps."""
+    if hasattr(estimator, "regressor"):
+        set_innermost(estimator.regressor, **parameters)
+        return estimator
+    return estimator.set_params(**parameters)

@@ -17,7 +17,7 @@ from ._boundary.forecast import Forecast, tails
 from ._boundary.stamps import instants
 from ._boundary.tables import Table, is_collection
 from ._numerics.arrays import Array
-from ._wrappers import last_step, time_parameter
+from ._wrappers import last_step, time_parameter, tracks_time
 from .metrics import _measures
 
 __all__ = ["backtest", "cut_sequence"]
@@ -32,7 +32,8 @@ def cut_sequence(X: Any, length: int, *, time: Any = None) -> list[Any]:
     Parameters
     ----------
     X : sequence
-        An array, a DataFrame or a Series. Its rows are sorted by time, and keep their index.
+        An array, a DataFrame or a Series. Its rows are sorted by time, and keep their index. Pieces
+        of an array have none, so give a periodic or time-varying model a frame.
     length : int
         Rows in each piece, at least 2. The last has what is left; a single row left over joins
         the piece before.
@@ -108,6 +109,8 @@ def backtest(
     """
     tails(level)
     X = _in_order(X, time_parameter(estimator))
+    if isinstance(X, np.ndarray) and time_parameter(estimator) is None and tracks_time(estimator):
+        X = pd.DataFrame(X)  # whose slices keep their place in time
     folds = _folds(len(X), horizon, cv)
     if not refit:
         estimator = clone(estimator).fit(_rows(X, folds[0][0]))
@@ -149,8 +152,13 @@ def _forecast(
     model, past = last_step(estimator, _rows(X, train))
     batch = model._read(last_step(estimator, _rows(X, slice(train.start, int(test[-1]) + 1)))[1])
     data, rows = batch.data, test - train.start
-    controls = data.controls[rows] if data.controls.size else None
-    forecast = model.forecast(batch.times()[0][rows], past, controls=controls)
+    times, controls = batch.times()[0], None
+    if data.controls.size:
+        # With their times, so that those in a gap before the test rows act too.
+        labels = model._schema.control_labels
+        controls = pd.DataFrame(data.controls, pd.Index(data.times), labels)
+        controls = controls.iloc[len(past) :]
+    forecast = model.forecast(times[rows], past, controls=controls)
     last = pd.DataFrame(data.values[: len(past)]).ffill().to_numpy()[-1]
     return forecast, data.values[rows], last
 

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sktime.forecasting.base import BaseForecaster
 
 from . import Forecast, GPSDERegressor
+from ._wrappers import set_innermost
 
 __all__ = ["SDEForecaster"]
 
@@ -79,11 +80,11 @@ class SDEForecaster(BaseForecaster):
                 "the times are the index of y, and the controls are the columns of X."
             )
         if self.random_state is not None:
-            estimator.set_params(random_state=self.random_state)
+            set_innermost(estimator, random_state=self.random_state)
         self._columns = y.columns
         self._control_names = [] if X is None else _controls(X).columns.tolist()
         self._history = self._joined(y, X)
-        self.estimator_ = estimator.set_params(controls=self._control_names or None)
+        self.estimator_ = set_innermost(estimator, controls=self._control_names or None)
         self.estimator_.fit(self._history)
         return self
 
@@ -123,7 +124,7 @@ class SDEForecaster(BaseForecaster):
                 raise ValueError("The forecaster was fitted with X, so it needs X at all of fh.")
             # Controls between the times of fh act too.
             index = index.union(X.index[(X.index > self.cutoff[0]) & (X.index < index[-1])])
-            controls = _controls(X).loc[index]
+            controls = _controls(X).loc[index].to_numpy(float)
         times = index if self.estimator_.dt is None else index * self.estimator_.dt
         past = self._history.loc[: self.cutoff[0]]
         forecast = self.estimator_.forecast(times, past, self.n_samples, controls=controls)

@@ -86,8 +86,13 @@ class Future:
     times: list[Any]
     styles: list[Style]
     many: bool
+    asked: Array | None = None  # flags, if other rows of ``data`` are there to change a control
 
     def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
-        parts = self.styles, self.times, self.data.split(paths, 1), self.data.split(samples, 1)
+        data = self.data
+        if self.asked is not None:
+            data = data.select(self.asked)
+            paths, samples = paths[:, self.asked], samples[:, self.asked]
+        parts = self.styles, self.times, data.split(paths, 1), data.split(samples, 1)
         results = [style.forecast(*own) for style, *own in zip(*parts, strict=True)]
         return results if self.many else results[0]

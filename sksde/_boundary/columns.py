@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +24,7 @@ class Columns:
     time_level: Hashable  # the level of the index that the user named instead, if any
     controls: list[int]
     states: list[int]
+    zoned: bool = False  # whether the times at fit had a time zone
 
     @classmethod
     def of(cls, table: Table, time: Any = None, controls: Any = None) -> Columns:
@@ -41,6 +42,15 @@ class Columns:
             raise ValueError(f"time={time!r} and controls={controls!r} name a column twice.")
         states = [j for j in range(len(table.labels)) if j != at and j not in inputs]
         return cls(table.labels, table.named, at, time if in_index else None, inputs, states)
+
+    @classmethod
+    def of_all(cls, tables: list[Table], time: Any = None, controls: Any = None) -> Columns:
+        """Series from a wide table are named after their subjects, not after the state."""
+        columns = cls.of(tables[0], time, controls)
+        flat = all(table.container.flat for table in tables)
+        if flat and any(table.labels != columns.labels for table in tables):
+            return replace(columns, named=False)
+        return columns
 
     def labels_of(self, positions: list[int]) -> list[Hashable]:
         return [self.labels[j] for j in positions]
@@ -76,16 +86,15 @@ class Columns:
 
     def stamps(self, table: Table, places: list[int]) -> pd.Index | None:
         """The time labels of ``table``, if it has any."""
+        labels = table.index
         if self.time is not None:
             column = table.column(places[self.time])
-            return as_stamps(
-                column if isinstance(column.name, str) else column.rename("time"), table.name
-            )
-        if self.time_level is not None:
-            if table.index is None or self.time_level not in table.index.names:
+            labels = column if isinstance(column.name, str) else column.rename("time")
+        elif self.time_level is not None:
+            if labels is None or self.time_level not in labels.names:
                 raise ValueError(f"time={self.time_level!r} is not in the index of {table.name}.")
-            return as_stamps(table.index.get_level_values(self.time_level), table.name)  # type: ignore[arg-type]
-        return None if table.index is None else as_stamps(table.index, table.name)
+            labels = labels.get_level_values(self.time_level)  # type: ignore[arg-type]
+        return None if labels is None else as_stamps(labels, table.name, self.zoned)
 
 
 def _position(table: Table, key: Any, parameter: str) -> int:

@@ -15,7 +15,7 @@ from .clock import Clock, DateClock, NumberClock
 from .columns import Columns
 from .rows import Rows
 from .stamps import is_default, is_row_numbers, kind_of
-from .suspects import check_numeric_times, check_states
+from .suspects import check_numeric_times, check_single_precision, check_states
 from .tables import Table, is_collection, tables_of
 
 
@@ -45,13 +45,8 @@ class Schema:
         """The form of the training data, and the data read in that form."""
         tables = tables_of(X)
         if y is None:
-            columns = state_columns = Columns.of(tables[0], time, controls)
+            columns = state_columns = Columns.of_all(tables, time, controls)
             first, targets = tables[0], None
-            if all(t.container.flat for t in tables) and any(
-                t.labels != first.labels for t in tables
-            ):
-                # Series from a wide table are named after their subjects, not after the state.
-                columns = state_columns = replace(columns, named=False)
         else:
             columns, first = _time_columns(X, tables[0], time, controls), Table(y, "y")
             state_columns = Columns.of(first)
@@ -77,6 +72,7 @@ class Schema:
         if not numbered:
             _check_all_timed(rows)
         clock = _clock(rows, earlier, later, dt, time_unit)
+        columns = replace(columns, zoned=clock.kind == "dates with a time zone")
         style = Style(first.container, state_columns.labels_of(state_columns.states))
         schema = cls(columns, clock, dt, numbered, timed, state_columns, style)
         batch = schema._batch(X, rows)
@@ -165,14 +161,25 @@ class Schema:
 
 def _time_columns(X: Any, table: Table, time: Any, controls: Any) -> Columns:
     """The columns of an X that comes with y."""
-    columns = Columns.of(table, 0 if time is None and len(table.labels) == 1 else time, controls)
-    if is_collection(X) or columns.time is None or columns.states:
+    lone = time is None and controls is None and len(table.labels) == 1
+    columns = Columns.of(table, 0 if lone else time, controls)
+    indexed = table.index is not None and not is_row_numbers(table.index)
+    if is_collection(X) or columns.states or (columns.time is None and not indexed):
         raise ValueError(
             "With y, X holds the times of one series: a single column, or columns that time= and "
             "controls= all name. To fit sequences of states, leave y out."
         )
+    if lone and isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
+        column = table.column(0)[table.index.argsort()]
+        if column.dtype.kind in "fiub" and not column.dropna().is_monotonic_increasing:
+            label = table.labels[0]
+            raise ValueError(
+                f"With y, the one column of X holds the times, but {label!r} does not rise with "
+                f"the dates of the index. Pass controls={label!r} if it is an input, or "
+                f"time={label!r} if it is the time."
+            )
     # A lone column of times cannot be mistaken, whatever it is called later.
-    return replace(columns, named=columns.named and len(table.labels) > 1)
+    return replace(columns, named=columns.named and bool(columns.controls))
 
 
 def _targets(y: Table, columns: Columns, X: Table) -> Array:
@@ -195,5 +202,7 @@ def _clock(rows: Rows, earlier: Array, later: Array, dt: float | None, time_unit
     if not (isinstance(time_unit, str) and time_unit == "auto"):
         raise ValueError(f"time_unit={time_unit!r} is for dates, but the times of X are numbers.")
     check_numeric_times(earlier, later)
+    if example is not None and example.dtype == np.float32:
+        check_single_precision(earlier, later)
     clock = NumberClock.of(earlier, later)
     return replace(clock, step=clock.step * (dt or 1))

@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from .._numerics.arrays import Array
+from .spellings import parse_times
 
 Kind = Literal["numbers", "dates", "dates with a time zone", "durations"]
 
 EPOCH = np.datetime64(0, "s")
 
 
-def as_stamps(index: pd.Index, name: str) -> pd.Index:
-    """``index`` as a numeric index, a DatetimeIndex, a PeriodIndex or a TimedeltaIndex."""
+def as_stamps(index: pd.Index, name: str, zoned: bool = False) -> pd.Index:
+    """``index`` as a numeric index, a DatetimeIndex, a PeriodIndex or a TimedeltaIndex.
+
+    ``zoned`` says that dates with a time zone are expected.
+    """
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return index
     if isinstance(index, pd.MultiIndex):
@@ -27,28 +31,16 @@ def as_stamps(index: pd.Index, name: str) -> pd.Index:
         if isinstance(index.dtype, np.dtype):
             return index
         return index.astype(float if index.hasnans or index.dtype.kind == "f" else "int64")
-    cells = pd.Index(
-        [None if cell is pd.NA or cell == "" else cell for cell in index], name=index.name
-    )
+    cells = pd.Index([_trimmed(cell) for cell in index], name=index.name)
     if isinstance(cells.dtype, pd.PeriodDtype) or cells.dtype.kind in "fiumM":
         return cells
-    try:
-        return _parse_dates(cells)
-    except (ValueError, TypeError):
-        raise ValueError(
-            f"The times of {name} ({', '.join(map(repr, cells[:3]))}, ...) are not numbers, dates "
-            "or ISO 8601 text. Convert them with pandas.to_datetime, or pass time= to name "
-            "another column."
-        ) from None
+    return parse_times(cells, name, zoned)
 
 
-def _parse_dates(cells: pd.Index) -> pd.Index:
-    """Only ISO 8601 text is read, since 01/02/2020 has two meanings."""
-    in_utc = pd.to_datetime(cells, format="ISO8601", utc=True)
-    offsets = {pd.Timestamp(cell).utcoffset() for cell in cells.dropna()}
-    if None in offsets and len(offsets) > 1:
-        raise ValueError("only some have a time zone")
-    return in_utc if len(offsets) > 1 else pd.to_datetime(cells, format="ISO8601")
+def _trimmed(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell.strip() or None
+    return None if cell is pd.NA else cell
 
 
 def kind_of(stamps: pd.Index) -> Kind:

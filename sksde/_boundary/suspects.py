@@ -12,10 +12,13 @@ from .columns import Columns
 
 _TIME = re.compile(
     r"(t|time|times|timestamp|date|datetime|year|month|week|day|hour|minute|second|epoch|frame"
-    r"|step|index|unnamed: 0)s?|time[ _(\[].*",
+    r"|step|index|unnamed: 0|yr|sec|msec|elapsed)s?|(time|date)[ _.(\[].*"
+    r"|.*[ _.](time|timestamp|date|datetime)|t ?[_(\[](s|ms|sec|min|h)[)\]]?",
     re.IGNORECASE,
 )
-_ID = re.compile(r"(?i:id|subject|patient|trial|sequence|.*[ _]id)|.*[a-z]I[dD]")
+_ID = re.compile(
+    r"(?i:id|subject|patient|participant|individual|animal|trial|sequence|.*[ _]id)|.*[a-z]I[dD]"
+)
 _ENOUGH = 8  # steps, before a pattern in an unnamed column counts as plain
 
 
@@ -41,7 +44,7 @@ def check_states(data: Sequences, columns: Columns, timed: bool) -> None:
         else:
             rates = steps / gaps[known]
             is_time = many and rates[0] > 0 and np.allclose(rates, rates[0], rtol=1e-4, atol=0)
-        if is_time:
+        if is_time or (many and steps.any() and _are_dates(values, 100)):
             way_out = "Drop it" if timed else f"Pass time={label!r}, or drop it"
             raise ValueError(
                 f"Column {label!r} looks like a time, not a state. {way_out}. "
@@ -64,12 +67,28 @@ def check_numeric_times(earlier: Array, later: Array) -> None:
             "or convert them with pandas.to_datetime."
         )
     for spelling, day in ("%Y%m", 1), ("%Y%m%d", 100):
-        if 1800 * 100 * day <= earlier.min() and later.max() < 2200 * 100 * day:
-            times = np.concatenate([earlier, later])
-            month, jumps = times // day % 100, (earlier // 100 != later // 100).any()
-            valid = (times % 1 == 0) & (month >= 1) & (month <= 12) & (times % day <= 31)
-            if valid.all() and jumps and len(later) >= _ENOUGH:
-                raise ValueError(
-                    f"Times such as {earlier[0]:.0f} look like dates written as numbers. "
-                    f"Convert them with pandas.to_datetime(times, format={spelling!r})."
-                )
+        dates = len(later) >= _ENOUGH and _are_dates(earlier, day) and _are_dates(later, day)
+        if dates and (earlier // 100 != later // 100).any():
+            raise ValueError(
+                f"Times such as {earlier[0]:.0f} look like dates written as numbers. "
+                f"Convert them with pandas.to_datetime(times, format={spelling!r})."
+            )
+
+
+def check_single_precision(earlier: Array, later: Array) -> None:
+    """Refuse float32 times whose rounding has made their spacing uneven."""
+    gaps, grain = later - earlier, np.spacing(np.float32(np.abs(later).max()))
+    exact = grain <= 1 and not (later % 1).any()
+    if grain > 0.1 * np.median(gaps) and np.ptp(gaps) > 0 and not exact:
+        raise ValueError(
+            f"The times are float32, which has rounded them to multiples of {grain:g}, with rows "
+            f"only {np.median(gaps):g} apart. Read them as float64 or as integers."
+        )
+
+
+def _are_dates(numbers: Array, day: int) -> bool:
+    """Whether all read as YYYYMM (``day`` is 1) or as YYYYMMDD (100)."""
+    if not 1800 * 100 * day <= numbers.min() <= numbers.max() < 2200 * 100 * day:
+        return False
+    month = numbers // day % 100
+    return bool(((numbers % 1 == 0) & (month >= 1) & (month <= 12) & (numbers % day <= 31)).all())

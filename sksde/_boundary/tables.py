@@ -111,8 +111,11 @@ class Table:
                 f"{where} holds dates or durations, not numbers. "
                 f"Pass time={self.labels[j]!r}, or drop it."
             )
+        blank = np.asarray(column.isna())
+        if column.inferred_type in ("string", "mixed", "mixed-integer"):
+            blank = blank | [isinstance(cell, str) and not cell.strip() for cell in column]
         try:
-            return np.where(column.isna(), np.nan, column.to_numpy(object)).astype(float)
+            return np.where(blank, np.nan, column.to_numpy(object)).astype(float)
         except ValueError as error:
             raise ValueError(
                 f"{where} holds text, not numbers ({error}). Drop it, name it with time= if it "
@@ -150,7 +153,8 @@ def is_collection(X: Any) -> bool:
     if isinstance(X[0], list | tuple):
         lengths = {len(item) if hasattr(item, "__len__") else -1 for item in X}
         return len(lengths) > 1 or (len(X[0]) > 0 and np.ndim(X[0][0]) > 0)
-    return len(getattr(X[0], "shape", ())) > 0
+    lazy = isinstance(nw.from_native(X[0], pass_through=True), nw.LazyFrame)
+    return lazy or len(getattr(X[0], "shape", ())) > 0
 
 
 def tables_of(X: Any) -> list[Table]:

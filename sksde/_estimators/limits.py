@@ -14,7 +14,7 @@ def check_fit_size(data: Sequences, max_states: float) -> None:
     if (n_steps := n_rows - len(data)) < MIN_STEPS:
         raise ValueError(
             f"Too few rows: X has {n_steps} steps from one observed row to the next, "
-            f"and a fit needs at least {MIN_STEPS}."
+            f"and a fit needs at least {MIN_STEPS}. Rows are times and columns are states."
         )
     if n_states > max_states:
         raise ValueError(

@@ -38,16 +38,7 @@ class TransformedModel:
         self.noise = np.sqrt(self._spread(typical, inner.noise)[1][0] ** 2 + self.residual_variance)
 
     def encode(self, data: Sequences) -> Sequences:
-        encoded = replace(data, values=self.map.forward(data.values))
-        lost = (encoded.select(has_values(encoded)).lengths == 0) & (
-            data.select(has_values(data)).lengths > 0
-        )
-        if lost.any():
-            raise ValueError(
-                "The rows to start from have too many gaps to be transformed: one of them needs "
-                f"at least {encoded.values.shape[1]} values. With predict, raise n_context."
-            )
-        return encoded
+        return replace(data, values=self.map.forward(data.values))
 
     def decode(self, paths: Array, samples: Array, seed: int) -> tuple[Array, Array]:
         samples = self._backward(samples)

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 
 from .._boundary.batch import Batch
+from .._boundary.rows import has_values
 from .._boundary.schema import Schema
 from .._estimators.forecasting import ForecastingRegressor
 from .._estimators.query import Query
 from .._numerics.sequences import Sequences
+from .._wrappers import set_innermost
 from ._model import TransformedModel, TransformedQuery
 from ._transformer import SequenceTransformer
 
@@ -109,7 +113,25 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
 
     def _query(self, X: Any) -> tuple[Batch, Query]:
         batch, query = super()._query(X)
+        self._check_transformable(batch, query.known, "the first rows of ", " Raise n_context.")
         return batch, TransformedQuery(**vars(query))
+
+    def _read_states(self, X: Any, y: Any = None) -> Batch:
+        batch = super()._read_states(X, y)
+        if np.isnan(batch.data.values).any():
+            # The first row with the most values, so that no later one is read needlessly.
+            data = batch.data
+            fullest = np.lexsort((np.isnan(data.values).sum(1), data.owner))[data.offsets[:-1]]
+            self._check_transformable(batch, data.windows(fullest, fullest + 1), "", "")
+        return batch
+
+    def _check_transformable(self, batch: Batch, data: Sequences, part: str, way_out: str) -> None:
+        encoded = replace(data, values=self.transformer_._map.forward(data.values))
+        if not (counts := encoded.select(has_values(encoded)).lengths).all():
+            raise ValueError(
+                f"There are too many gaps in {part}{batch.name(int(counts.argmin()))} to "
+                f"transform it: a row needs at least {encoded.values.shape[1]} values.{way_out}"
+            )
 
     def residuals(self, X: Any, y: Any = None) -> Any:
         """Standardised one-step errors of the transformed states, where the noise is Gaussian.
@@ -140,7 +162,7 @@ def _point_at(regressor: Any, transformer: SequenceTransformer) -> Any:
     """Tell ``regressor`` where the time and the controls are among the transformed columns."""
     columns = transformer._new_columns
     if columns.time is not None:
-        regressor.set_params(time=columns.labels[columns.time])
+        set_innermost(regressor, time=columns.labels[columns.time])
     if columns.controls:
-        regressor.set_params(controls=columns.labels_of(columns.controls))
+        set_innermost(regressor, controls=columns.labels_of(columns.controls))
     return regressor

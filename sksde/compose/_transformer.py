@@ -83,7 +83,7 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
             The fitted transformer.
         """
         tables = tables_of(X)
-        columns = Columns.of(tables[0], self.time, self.controls)
+        columns = Columns.of_all(tables, self.time, self.controls)
         values, labels = _states(tables, columns), columns.labels_of(columns.states)
         if (empty := np.isnan(values).all(0)).any():
             raise ValueError(f"Column {labels[empty.argmax()]!r} has no values. Drop it.")
@@ -165,7 +165,16 @@ def _states(tables: list[Table], columns: Columns) -> Array:
 
 def _convert(X: Any, old: Columns, new: Columns, function: Callable[[Array], Array]) -> Any:
     tables = tables_of(X)
-    pieces = np.split(function(_states(tables, old)), np.cumsum(list(map(len, tables)))[:-1])
+    values, cuts = _states(tables, old), np.cumsum(list(map(len, tables)))[:-1]
+    try:
+        pieces = np.split(function(values), cuts)
+    except ValueError:
+        for table, own in zip(tables, np.split(values, cuts), strict=True):
+            try:
+                function(own)
+            except ValueError as error:
+                raise ValueError(f"Cannot transform {table.name}. {error}") from None
+        raise
     if not is_collection(X):
         return _rebuild(X, tables[0], pieces[0], old, new)
     results = [_rebuild(*own, old, new) for own in zip(X, tables, pieces, strict=True)]

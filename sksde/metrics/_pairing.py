@@ -67,9 +67,10 @@ def columns_for(table: Table, forecast: Forecast) -> list[int]:
 def stamps_for(table: Table, forecast: Forecast) -> pd.Index | None:
     """The times of ``table``: the column named as the forecast's times are, else the index."""
     name = getattr(forecast.times, "name", None)
+    zoned = getattr(forecast.times, "tz", None) is not None
     if name is not None and name in table.labels and name not in forecast.columns:
-        return as_stamps(table.column(table.labels.index(name)), table.name)
-    return None if table.index is None else as_stamps(table.index, table.name)
+        return as_stamps(table.column(table.labels.index(name)), table.name, zoned)
+    return None if table.index is None else as_stamps(table.index, table.name, zoned)
 
 
 def _aligned(table: Table, forecast: Forecast) -> Array:
@@ -84,7 +85,7 @@ def _aligned(table: Table, forecast: Forecast) -> Array:
             raise ValueError(f"{table.name} has no row at {times[rows.argmin()]}, a forecast time.")
     if len(values) != len(times):
         raise ValueError(f"{table.name} has {len(values)} rows, but the forecast {len(times)}.")
-    return values
+    return values if stamps is None else values[stamps.argsort(kind="stable")]
 
 
 def _find(times: pd.Index, stamps: pd.Index) -> Array:
