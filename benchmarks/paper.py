@@ -2,7 +2,7 @@
 
 Run ``python benchmarks/paper.py walks.npz``. The file holds the arrays ``train``, ``validation``
 and ``test``, each (sequences, frames, channels). Both methods see three principal components of
-the first two, and simulate each test sequence from its first frame.
+the first two, and simulate each test sequence from its first frame. The search takes minutes.
 """
 
 import argparse

@@ -18,6 +18,9 @@ from .matching import Matcher
 from .start import Start
 from .trial import Trial
 
+# In log CRPS. A full stage 1 is better at short horizons, and loses more by leaving out a fold.
+_MARGIN = 0.15
+
 
 def match_paths(
     fit: Fit, seed: int, progress: Callable[[str], None], *, loose: bool, always: bool
@@ -37,7 +40,8 @@ def match_paths(
     )
     changes = matcher.descend([np.setdiff1d(course.starts, own) for own in folds], progress)
     trial = Trial.of([*map(matcher.changed, changes)], course, seed)
-    if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed)):
+    margin = 0.0 if loose else _MARGIN
+    if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed), margin):
         return None
     return replace(matcher.changed(changes.mean(0)), misfit=trial.misfit)
 
