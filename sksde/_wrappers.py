@@ -24,8 +24,8 @@ def time_parameter(estimator: Any) -> Any:
 
 
 def tracks_time(estimator: Any) -> bool:
-    """Whether an estimator inside is set to be periodic or time-varying. It need not be fitted."""
-    neutral = {"period": None, "time_lengthscale": float("inf")}
+    """Whether an estimator inside may be periodic or time-varying. It need not be fitted."""
+    neutral = {"period": None, "equation": None, "time_lengthscale": float("inf")}
     named = ((key.rpartition("__")[2], value) for key, value in estimator.get_params().items())
     return any(name in neutral and value != neutral[name] for name, value in named)
 

@@ -12,6 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
+from ._boundary.batch import Style
 from ._boundary.columns import Columns
 from ._boundary.forecast import Forecast, tails
 from ._boundary.stamps import instants
@@ -109,8 +110,10 @@ def backtest(
     """
     tails(level)
     X = _in_order(X, time_parameter(estimator))
-    if isinstance(X, np.ndarray) and time_parameter(estimator) is None and tracks_time(estimator):
-        X = pd.DataFrame(X)  # whose slices keep their place in time
+    table = Table(X, "X")
+    bare = table.index is None and time_parameter(estimator) is None and tracks_time(estimator)
+    if bare:  # slices of a frame keep their place in time
+        X = pd.DataFrame(table.numbers(list(range(len(table.labels)))), columns=table.labels)
     folds = _folds(len(X), horizon, cv)
     if not refit:
         estimator = clone(estimator).fit(_rows(X, folds[0][0]))
@@ -121,6 +124,9 @@ def backtest(
     if not outcomes:
         raise ValueError("There are no observed values after any origin.")
     forecasts, observed, _ = map(list, zip(*outcomes, strict=True))
+    if bare:
+        style = Style(table.container, forecasts[0].columns)
+        forecasts = [style.forecast(own.times, own.paths, own.samples) for own in forecasts]
     origins = pd.Index([forecast.times[0] for forecast in forecasts], name="origin")
     scores = pd.DataFrame([_scores(level, *outcome) for outcome in outcomes], origins)
     return Bunch(scores=scores, forecasts=forecasts, observed=observed)

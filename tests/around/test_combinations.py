@@ -27,6 +27,7 @@ def test_a_backtest_keeps_the_phase_of_an_array():
     model = GPSDERegressor(period=7, order=1, lengthscale=2, n_inducing=4, random_state=0)
     bare, indexed = (backtest(model, X, 2, cv=2, refit=False) for X in (STATES.values, STATES))
     assert_allclose(bare.scores, indexed.scores)
+    assert isinstance(bare.forecasts[0].mean, np.ndarray)
 
 
 def test_numbered_rows_are_scored_in_order():
