@@ -14,6 +14,7 @@ from . import conditioning
 from .sampling import sample_paths
 from .units import Units
 
+_ONSET = 2.0  # radians of the data's own rate
 _N_DRAWS = 256  # of the diffusion, for its standard deviation
 _BLOCK = 2_000_000  # numbers in the working arrays of one block of points
 
@@ -76,9 +77,9 @@ class Model:
         for which, rows, states in self._sample(start, future, n_paths, seed, for_moments=False):
             paths[which, rows] = self.units.user_values(states)
         rng = np.random.default_rng([seed, n_paths, 1])
-        noise = rng.standard_normal((n_paths * len(future.times), self._n_observed))
-        samples = noise @ (np.sqrt(self.dynamics.forecast_noise)[:, None] * self.units.loading)
-        samples = samples.reshape(paths.shape)
+        noise = rng.standard_normal((*paths.shape[:2], self._n_observed))
+        noise *= np.sqrt(self._forecast_noise(start, future))
+        samples = (noise.reshape(-1, self._n_observed) @ self.units.loading).reshape(paths.shape)
         samples += paths
         return paths, samples
 
@@ -96,8 +97,14 @@ class Model:
             squares[rows] += ((values - centre) ** 2).sum(0) + before * share * shift**2
             mean[rows] += share * shift
             count[rows] += len(values)
-        noise = self.dynamics.forecast_noise @ self.units.loading**2
+        noise = self._forecast_noise(start, future) @ self.units.loading**2
         return self.units.mean + mean, np.sqrt(squares / max(n_paths - 1, 1) + noise)
+
+    def _forecast_noise(self, start: States, future: Sequences) -> Array:
+        """(rows, observed). What paths miss was measured on long windows, and sets in gradually."""
+        lead = self.units.standard_times(future.times) - start.times[future.owner]
+        misfit = self.dynamics.forecast_noise - self.dynamics.noise
+        return self.dynamics.noise - np.expm1(-lead.clip(0)[:, None] / _ONSET) * misfit
 
     def _sample(
         self, start: States, future: Sequences, n_paths: int, seed: int, *, for_moments: bool

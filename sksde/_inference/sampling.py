@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._numerics.arrays import Array
+from .._numerics.blocks import symmetric_root
 from .._numerics.dynamics import Dynamics, States
 from .._numerics.integrator import Schedule, integrate
 from .._numerics.sequences import Sequences
@@ -66,7 +67,7 @@ def _blocks(
     # Sequences of like length go together, so that few steps are padding.
     order = np.argsort(-totals, kind="stable")
     order = order[np.diff(offsets)[order] > 0]
-    roots = _square_roots(start.covariance)
+    roots = symmetric_root(start.covariance)
     for first in range(0, n_paths, _PATHS):
         size = min(_PATHS, n_paths - first)
         paths, rng = slice(first, first + size), np.random.default_rng([seed, first])
@@ -100,12 +101,6 @@ def _rows_by_arrival(offsets: Array, arrivals: Array, group: Array) -> tuple[Arr
     flat, column = np.concatenate(rows), np.repeat(np.arange(len(group)), [*map(len, rows)])
     order = np.argsort(arrivals[flat], kind="stable")
     return flat[order], column[order]
-
-
-def _square_roots(covariance: Array) -> Array:
-    """Symmetric roots: unlike other factors, they exist and are continuous where it is singular."""
-    levels, axes = np.linalg.eigh(covariance)
-    return axes * np.sqrt(levels.clip(0))[:, None] @ axes.swapaxes(1, 2)
 
 
 def _normal(rng: np.random.Generator, shape: tuple[int, ...], shared: bool) -> Array:

@@ -91,6 +91,12 @@ def inverse_root(blocks: Array) -> Array:
     return work[:, :, size:]
 
 
+def symmetric_root(blocks: Array) -> Array:
+    """Of covariances. Unlike other roots it exists and is continuous where it is singular."""
+    levels, axes = np.linalg.eigh(blocks)
+    return axes * np.sqrt(levels.clip(0))[..., None, :] @ transpose(axes)
+
+
 def accumulate(gains: Array, terms: Array, *, two_sided: bool = False) -> Array:
     """Solve ``s[k] = terms[k] + gains[k] @ s[k - 1]`` in place, in ``log₂ n`` passes.
 

@@ -12,11 +12,11 @@ import numpy as np
 from ..._numerics.basis import Basis
 from ..gp_dynamics import GPDynamics
 from . import variances
-from .assessment import Assessment
+from .assessment import Assessment, Scores
 from .bases import initial_log_scale
 from .coupling import coupled_weights
 from .lengthscales import BasisSearch, carried_variances
-from .likelihood import Track
+from .likelihood import Local, Track
 from .log_scale import ScaleScore, stepped
 from .regression import Quadratic, Regression, regress, retune, tune
 from .settings import Settings
@@ -48,10 +48,13 @@ class Ascent:
         self.regression: Regression
         self._drift_search, self._scale_search = BasisSearch(), BasisSearch()
 
-    def _assessment(self, basis: Basis, screen: bool) -> Assessment:
+    def _assessment(
+        self, basis: Basis, screen: bool, also: Callable[[Local], None] | None = None
+    ) -> Assessment:
         self.progress("evidence")
         self.n_iter += 1
-        return Assessment(self.proposal.dynamics, self.proposal.tracks, basis, self.joint, screen)
+        ahead = self.proposal
+        return Assessment(ahead.dynamics, ahead.tracks, basis, self.joint, screen, also)
 
     def assess(self, *, screen: bool = False, low: float = -np.inf, high: float = np.inf) -> bool:
         """Accept the proposal if its evidence is within bounds; ``screen`` drops outliers first."""
@@ -106,18 +109,27 @@ class Ascent:
                 return promised < 10 + n_values / 20
         return False
 
-    def sweep(self, tracks: list[Track], more_data: float) -> None:
-        """One step of the drift alone on many more rows, in a single pass.
+    def sweep(self, tracks: list[Track], more_data: float, *, last: bool) -> None:
+        """One step on many more rows, in a single pass.
 
-        From a fit to a sample that step is small, and as good as converging.
+        From a fit to a sample that step is small, and as good as converging. The drift's step
+        assumes the present variances, so the ``last`` sweep leaves them as they are.
         """
-        self.proposal = replace(self.proposal, tracks=tracks)
+        self.accepted = self.proposal = replace(self.proposal, tracks=tracks)
+        dynamics, structure, scores = self.proposal.dynamics, self.proposal.structure, []
+
+        def score(local: Local) -> None:
+            still = np.zeros((*local.smoothed.residual.shape, 1))
+            scores.append(Scores.of(local, still, structure, dynamics.log_scale is not None))
+
         basis, growth = BasisSearch().proposal(self.regression, self.here, more_data)
         prior = carried_variances(self.regression, basis, growth)
-        self.here = self._assessment(basis, screen=True)
+        self.here = self._assessment(basis, True, None if last else score)
         self.regression = retune(regress(self.here.quadratic, basis, prior))
-        dynamics = replace(self.proposal.dynamics, force=self.regression.process)
+        dynamics = replace(dynamics, force=self.regression.process)
         self.proposal = replace(self.proposal, dynamics=dynamics, tracks=self.here.tracks)
+        if scores:
+            self._propose_variances(reduce(add, scores), 1.0, tuning=True, survey=False)
 
     def _propose(self, rate: float, tuning: bool, survey: bool) -> None:
         """One step in the drift, then one in the variances from the residuals that it leaves."""
@@ -133,21 +145,33 @@ class Ascent:
 
         structure, varying = self.accepted.structure, dynamics.log_scale is not None
         may_vary = survey and dynamics.stochastic and self.settings.diffusion_lengthscale != np.inf
-        score, scales, tracks = here.scores_after(force, structure, varying or may_vary)
+        scores = here.scores_after(force, structure, varying or may_vary)
+        tracks = scores.tracks
         if rate < 1:  # with all else held, a short enough step cannot lose evidence
             pairs = zip(here.tracks, tracks, strict=True)
             tracks = [replace(old, states=new.states) for old, new in pairs]
-        q, noise, level_gain = score.step(
+        self.proposal = Proposal(replace(dynamics, force=force), tracks, structure, gain)
+        self._propose_variances(scores, rate, tuning=tuning, survey=survey)
+
+    def _propose_variances(
+        self, scores: Scores, rate: float, *, tuning: bool, survey: bool
+    ) -> None:
+        dynamics, structure, score = (
+            self.proposal.dynamics,
+            self.proposal.structure,
+            scores.variances,
+        )
+        q, noise, gain = score.step(
             dynamics.q, dynamics.noise, structure, dynamics.stochastic, rate, self.noise_floor
         )
         may_correlate = survey and dynamics.stochastic and not self.settings.diffusion_type
         if may_correlate and structure == "diag" and score.correlation_gain() > _DECISIVE:
             structure, gain = "full", gain + score.correlation_gain()
-        doubt = score.level_doubt(structure)
-        dynamics = replace(dynamics, force=force, q=q, noise=noise, level_doubt=doubt)
-        self.proposal = Proposal(dynamics, tracks, structure, gain + level_gain)
-        if scales:
-            self._propose_scale(scales, rate, tuning, survey)
+        dynamics = replace(dynamics, q=q, noise=noise, level_doubt=score.level_doubt(structure))
+        gain += self.proposal.gain
+        self.proposal = replace(self.proposal, dynamics=dynamics, structure=structure, gain=gain)
+        if scores.scales:
+            self._propose_scale(scores.scales, rate, tuning, survey)
 
     def _propose_scale(
         self, scores: list[ScaleScore], rate: float, tuning: bool, survey: bool

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
@@ -29,14 +30,55 @@ def pool_of(dynamics: GPDynamics, tracks: list[Track]) -> Array:
     return np.hstack([dynamics.inputs(*track.points(stride)) for track in tracks])
 
 
+@dataclass(frozen=True)
+class Scores:
+    """What the residuals say of the variances, and the tracks that go with them."""
+
+    variances: VarianceScore
+    scales: list[ScaleScore]
+    tracks: list[Track]
+
+    def __add__(self, other: Scores) -> Scores:
+        return Scores(
+            self.variances + other.variances, self.scales + other.scales, self.tracks + other.tracks
+        )
+
+    @classmethod
+    def of(cls, local: Local, shifts: Array, structure: str, with_scales: bool) -> Scores:
+        """After the ``shifts`` of `Residuals.of`."""
+        dynamics, grid, track, smoothed = local.dynamics, local.grid, local.track, local.smoothed
+        anchor = track.states if track.anchor is None else track.anchor
+        known = grid.times[:-1], grid.controls[:-1]
+        scale = dynamics.step_scale(anchor[:-1], *known, grid.steps)
+        residuals, move = Residuals.of(local.filter, scale, shifts)
+        filtered, scales = None, []
+        if with_scales:
+            filtered, n_channels = (
+                local.filter.mean,
+                1 if structure == "scalar" else len(dynamics.q),
+            )
+            inputs = dynamics.inputs(filtered[:-1], *known)
+            scales = [ScaleScore.of(residuals, dynamics.q, inputs, n_channels)]
+        uncertainty = smoothed.uncertainty if bends(dynamics) else None
+        track = Track(grid, smoothed.mean + move.clip(-1, 1), filtered, uncertainty)
+        return cls(VarianceScore.of(residuals, dynamics.q, structure), scales, [track])
+
+
 class Assessment:
     """A pass over the tracks, which expands the log-likelihood in the weights of ``basis``.
 
-    The linearisations are ``held`` for further passes if they are small enough.
+    The linearisations are ``held`` for further passes if they are small enough. ``also`` sees
+    each in this pass.
     """
 
     def __init__(
-        self, dynamics: GPDynamics, tracks: list[Track], basis: Basis, joint: bool, screen: bool
+        self,
+        dynamics: GPDynamics,
+        tracks: list[Track],
+        basis: Basis,
+        joint: bool,
+        screen: bool,
+        also: Callable[[Local], None] | None = None,
     ) -> None:
         self.dynamics, self.joint = dynamics, joint
         n_states = dynamics.inputs.n_states
@@ -56,6 +98,8 @@ class Assessment:
             if len(self.tracks) == 1:
                 self.finest[n_states:] = local.grid.steps[local.grid.linked].mean()
                 self.finest[:n_states] = _SHARPNESS * np.sqrt(np.median(local.blur, axis=0))
+            if also:
+                also(local)
             return local.quadratic(basis, joint)
 
         self.quadratic = reduce(add, map(visit, tracks))
@@ -68,30 +112,16 @@ class Assessment:
         """The same expansion in another basis."""
         return reduce(add, (local.quadratic(basis, self.joint) for local in self._locals()))
 
-    def scores_after(
-        self, force: Process, structure: str, with_scales: bool
-    ) -> tuple[VarianceScore, list[ScaleScore], list[Track]]:
-        """The scores of the variances, and the tracks, once the drift has become ``force``."""
-        dynamics = self.dynamics
+    def scores_after(self, force: Process, structure: str, with_scales: bool) -> Scores:
+        """The scores once the drift has become ``force``."""
         # Adding the root's columns into a few, with signs, keeps the trace that is needed of it.
         number = np.arange(force.rank)
         probes = np.zeros((force.rank, min(_PROBES, force.rank)))
         probes[number, number % _PROBES] = np.where(number * (number + 7) // 5 % 3, 1, -1)
         loose = force.deviations(probes)
-        scores, scales, tracks = [], [], []
-        for local in self._locals():
-            grid, track, smoothed = local.grid, local.track, local.smoothed
-            anchor = track.states if track.anchor is None else track.anchor
-            known = grid.times[:-1], grid.controls[:-1]
-            scale = dynamics.step_scale(anchor[:-1], *known, grid.steps)
+
+        def scores(local: Local) -> Scores:
             shifts = [local.change(force.basis, force.weights), local.shifts(force.basis, loose)]
-            residuals, move = Residuals.of(local.filter, scale, np.concatenate(shifts, axis=2))
-            scores.append(VarianceScore.of(residuals, dynamics.q, structure))
-            filtered = local.filter.mean if with_scales else None
-            uncertainty = smoothed.uncertainty if bends(dynamics) else None
-            tracks.append(Track(grid, smoothed.mean + move.clip(-1, 1), filtered, uncertainty))
-            if filtered is not None:
-                inputs = dynamics.inputs(filtered[:-1], *known)
-                n_channels = 1 if structure == "scalar" else len(dynamics.q)
-                scales.append(ScaleScore.of(residuals, dynamics.q, inputs, n_channels))
-        return reduce(add, scores), scales, tracks
+            return Scores.of(local, np.concatenate(shifts, axis=2), structure, with_scales)
+
+        return reduce(add, map(scores, self._locals()))

@@ -79,7 +79,10 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
 
 def _sample_size(n_states: int) -> int:
     """The most nodes that one step should work on at once."""
-    return 9000 // n_states if n_states <= 3 else int(np.clip(600_000 / n_states**2, 1000, 6000))
+    if n_states <= 3:
+        return 9000 // n_states
+    squared = n_states**2  # memory per node
+    return min(int(np.clip(600_000 / squared, 1000, 6000)), max(2_500_000 // squared, _WINDOW))
 
 
 def _sample(grid: Grid, size: int) -> Grid:
@@ -218,7 +221,7 @@ def _extend(ascent: Ascent, grid: Grid, size: int) -> None:
             Track(part := sample.take(nodes), part.guess(np.zeros(n_states))) for nodes in chunks
         ]
         if before > settled:
-            ascent.sweep(tracks, size / before)
+            ascent.sweep(tracks, size / before, last=size == len(grid))
             continue
         previous, ascent.proposal = ascent.proposal, replace(ascent.proposal, tracks=tracks)
         if not ascent.assess(screen=True):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._numerics.arrays import Array
+from ..._numerics.blocks import symmetric_root
 from .system import System, where_defined
 
 _N_TYPICAL = 32
@@ -101,9 +102,3 @@ class DrawnEquations:
         if root.shape[-1] > x.shape[-1]:
             root = symmetric_root(root @ root.swapaxes(-1, -2))
         return np.einsum("pnij,pnj->pni", root, increments[..., : root.shape[-1]])
-
-
-def symmetric_root(matrices: Array) -> Array:
-    """Unlike other roots, it does not depend on the signs of eigenvectors, and so on rounding."""
-    levels, axes = np.linalg.eigh(matrices)
-    return axes * np.sqrt(levels.clip(0))[..., None, :] @ axes.swapaxes(-1, -2)

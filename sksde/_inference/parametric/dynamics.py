@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..._numerics.blocks import diagonal
+from ..._numerics.blocks import diagonal, symmetric_root
 from .diffusion import ConstantDiffusion
-from .draws import DrawnEquations, Territory, symmetric_root
+from .draws import DrawnEquations, Territory
 from .system import System, where_defined
 
 FLOOR = 1e-8  # of the diffusion in standard units, so that an ODE's chain can be factorised

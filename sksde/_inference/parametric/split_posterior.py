@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from ..._numerics.arrays import Array
+from ..._numerics.blocks import symmetric_root
 from ..._numerics.sequences import Sequences
-from .draws import symmetric_root
 from .split import Split
 
 
