@@ -118,6 +118,10 @@ def future_after(ends: Ends, horizon: Any, controls: Any, schema: Schema) -> Fut
         axes = [ends.following(i, int(horizon)) for i in range(len(ends.times))]
     else:
         axes = _axes(horizon, schema, len(ends.times), ends.many, "horizon")
+        if isinstance(horizon, str) and kind_of(axes[0][1]) == "numbers":
+            raise ValueError(
+                f"horizon={horizon!r} is text. Give an int of steps, or a list of times."
+            )
         for i, axis in enumerate(axes):
             _check_after(ends, i, *axis)
     return _future(axes, list(ends.times), controls, schema, ends.styles, ends.many)

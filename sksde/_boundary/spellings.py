@@ -25,7 +25,7 @@ def parse_times(cells: pd.Index, name: str, zoned: bool) -> pd.Index:
         lambda text: _iso_dates(text, zoned),
         _quarters,
         _clock_readings,
-        lambda text: pd.Index(pd.to_numeric(text.to_series()), name=text.name),
+        _numbers,
     ]
     for read in readers:
         with suppress(ValueError, TypeError, AttributeError):
@@ -70,6 +70,12 @@ def _clock_readings(cells: pd.Index) -> pd.Index:
     if not ("day" in cells.dropna()[0] or durations.dropna().is_monotonic_increasing):
         raise ValueError("the days are unknown")
     return durations
+
+
+def _numbers(cells: pd.Index) -> pd.Index:
+    if cells.inferred_type == "boolean":
+        raise TypeError("flags are not times")
+    return pd.Index(pd.to_numeric(cells.to_series()), name=cells.name)
 
 
 def _require(cells: pd.Index, pattern: str) -> None:

@@ -46,6 +46,7 @@ def test_quarters_clock_readings_and_numbers_as_text(text, following):
     [
         (MONTHS.strftime("%d/%m/%Y"), "day or the month first"),
         (DAYS.strftime("%d/%m/%y"), "four-digit year"),
+        (LEVELS > 0, "not numbers"),
         (pd.date_range("2021-01-01 23:45", periods=30, freq="min").strftime("%X"), "not numbers"),
         ((1.7e9 + 300 * np.arange(30)).astype("float32"), "float32"),
     ],
@@ -92,6 +93,11 @@ def test_a_list_of_lazy_frames():
 def test_times_among_the_states_are_refused(column):
     with pytest.raises(ValueError, match="looks like a time"):
         KnownRegressor().fit(pd.DataFrame({"level": LEVELS, **column}))
+
+
+def test_a_number_as_text_is_no_horizon():
+    with pytest.raises(ValueError, match="is text"):
+        fitted(None).forecast("50")
 
 
 def test_years_are_not_taken_for_counts_from_the_origin():
