@@ -6,11 +6,11 @@ and the diffusion. Each is compared with sksde at its own precision.
 """
 
 import importlib.util
-import time
 
 import autograd.numpy as anp
 import numpy as np
 from autograd import grad
+from measuring import milliseconds, print_table
 from threadpoolctl import threadpool_limits
 
 from sksde._inference.gp_dynamics import Inputs
@@ -95,15 +95,6 @@ def with_torchsde(problem):
     return run
 
 
-def milliseconds(run, repeats=7):
-    best = np.inf
-    for _ in range(repeats):
-        start = time.process_time()
-        run()
-        best = min(best, time.process_time() - start)
-    return 1000 * best
-
-
 def main():
     has_peer = importlib.util.find_spec("torchsde") is not None
     rows = [["Paths x steps, states, points", "sksde f64", "autograd f64", "sksde f32"]]
@@ -119,9 +110,7 @@ def main():
             peer = milliseconds(with_torchsde(problem))
             row.append(f"{peer:.0f} ms ({peer / single:.1f}x)")
         rows.append(row)
-    print(".. list-table::\n   :header-rows: 1\n")
-    for row in rows:
-        print("   * - " + "\n     - ".join(row))
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ the first two, and simulate each test sequence from its first frame. The search 
 """
 
 import argparse
-import time
 
 import numpy as np
+from measuring import print_table, timed
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
@@ -33,13 +33,12 @@ def main():
         "Default": default,
         '``"map"``, 3 lengthscales, 2 folds': GridSearchCV(paper, grid, scoring=neg_rmse, cv=2),
     }
-    print(".. list-table::\n   :header-rows: 1\n\n   * - Method\n     - Test RMSE\n     - Seconds")
+    rows = [["Method", "Test RMSE", "Seconds"]]
     for name, model in contenders.items():
-        start = time.process_time()
-        model.fit(train)
-        seconds = time.process_time() - start
+        _, seconds = timed(model.fit, train)
         error = -neg_rmse(getattr(model, "best_estimator_", model), test)
-        print(f"   * - {name}\n     - {error:.2f}\n     - {seconds:.1f}", flush=True)
+        rows.append([name, f"{error:.2f}", f"{seconds:.1f}"])
+    print_table(rows)
 
 
 if __name__ == "__main__":

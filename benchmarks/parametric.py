@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from measuring import print_table
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -131,10 +132,7 @@ def report(name, setting, count):
     data_sets, columns = setting.data_sets(count), {"": labels, "Truth": true}
     for label, model in setting.estimators().items():
         columns[label] = measure(model, data_sets, truth, entries)
-    print(f".. csv-table:: {name}\n   :header-rows: 1\n")
-    for row in [list(columns), *zip(*columns.values(), strict=True)]:
-        print(f"   {', '.join(row)}".rstrip())
-    print(flush=True)
+    print_table([list(columns), *zip(*columns.values(), strict=True)], name)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Run it on an idle machine with at least two cores.
 import time
 
 import numpy as np
+from measuring import print_table
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
@@ -30,13 +31,11 @@ def main():
     with threadpool_limits(1):
         runs = {"1": search(trials, 1), "2, starting": search(trials, 2), "2": search(trials, 2)}
     alone, expected = runs["1"]
-    rule = "=========== ======= ======== ================"
-    print(f"{np.size(expected)} fits and a refit, on 8 sequences of 1,000 rows\n")
-    print(rule, "n_jobs      Seconds Speed-up Identical scores", rule, sep="\n")
+    rows = [["n_jobs", "Seconds", "Speed-up", "Identical scores"]]
     for name, (seconds, scores) in runs.items():
         same = "yes" if np.array_equal(scores, expected) else "no"
-        print(f"{name:11} {seconds:7.1f} {alone / seconds:8.2f} {same}")
-    print(rule)
+        rows.append([name, f"{seconds:.1f}", f"{alone / seconds:.2f}", same])
+    print_table(rows, f"{np.size(expected)} fits and a refit, on 8 sequences of 1,000 rows")
 
 
 if __name__ == "__main__":
