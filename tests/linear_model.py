@@ -82,5 +82,7 @@ class KnownRegressor(BaseDynamicsRegressor):
         progress("looking")
         self.seen_ = data
         d, c = data.values.shape[1], data.controls.shape[1]
-        units = Units(np.zeros(d), np.eye(d), np.arange(d), 0.0, 1.0, np.zeros(c), np.ones(c))
+        units = Units(
+            np.zeros(d), np.eye(d), np.arange(d), 0.0, 1.0, np.zeros(c), np.ones(c), np.arange(c)
+        )
         return Model(Relaxation(self.rate, self.sigma, np.full(d, self.noise**2)), units)

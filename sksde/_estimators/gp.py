@@ -118,7 +118,7 @@ class _GPRegressor(BaseDynamicsRegressor):
         states = outcome.inducing_states
         x = units.user_values(states)
         velocity = states[:, n_observed:] @ units.loading * units.rate if model.order == 2 else None
-        u = units.control_mean + units.control_scale * outcome.inducing_controls
+        u = units.user_controls(outcome.inducing_controls)
         t = units.time_origin + outcome.inducing_times / units.rate
         timed = not np.isnan(t).all()
         self.n_inducing_ = len(states)

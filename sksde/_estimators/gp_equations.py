@@ -18,12 +18,18 @@ def read_equations(
     fit: Fit, dynamics: GPDynamics, units: Units, states: list[str], controls: list[str]
 ) -> Equations:
     columns, order, d = dynamics.inputs, dynamics.order, len(units.kept)
-    states = [states[i] for i in units.kept]
+    states, controls = [states[i] for i in units.kept], [controls[i] for i in units.control_kept]
     names = [*states, *[f"{name}'" for name in states] * (order - 1), *controls]
     scales = np.concatenate(
-        [units.scale, *[units.scale * units.rate] * (order - 1), units.control_scale]
+        [
+            units.scale,
+            *[units.scale * units.rate] * (order - 1),
+            units.control_scale[units.control_kept],
+        ]
     )
-    means = np.concatenate([units.mean[units.kept], np.zeros((order - 1) * d), units.control_mean])
+    means = np.concatenate(
+        [units.mean[units.kept], np.zeros((order - 1) * d), units.control_mean[units.control_kept]]
+    )
     near = np.abs(means) < _NEAR * scales
     names = [
         name if own else _less(name, mean)

@@ -32,8 +32,8 @@ class Outskirts:
 
     def pull(self, past: Array) -> Array:
         """The added drift, from the box's overshoot."""
-        past = past[: self.spring.shape[1]]
-        return self.line[:, : len(past)] @ (past - np.tanh(past)) + self.spring @ stretch(past)
+        far = stretch(past[: self.spring.shape[1]])
+        return self.line @ (past - np.tanh(past)) + self.spring @ far
 
     def pull_slopes(self, past: Array) -> Array:
         """Derivatives of `pull` in the states, (states, outputs, n)."""

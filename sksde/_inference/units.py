@@ -29,6 +29,7 @@ class Units:
     rate: float
     control_mean: Array
     control_scale: Array
+    control_kept: Array  # the controls that are modelled: one that never changes shows no effect
 
     @classmethod
     def of(cls, data: Sequences, *, reduce: bool = True) -> Units:
@@ -36,7 +37,9 @@ class Units:
         mean, scale = _moments(data.values)
         standard = (data.values - mean) / scale
         kept, loading, shift = np.arange(len(mean)), np.eye(len(mean)), np.zeros(len(mean))
+        controls = np.arange(data.controls.shape[1])
         if reduce:
+            controls = np.flatnonzero(np.ptp(data.controls, axis=0))
             kept, loading, shift = _independent_columns(standard)
             # In an order of their own, so that the user's cannot matter.
             rank = np.argsort(np.nanmean(np.abs(standard[:, kept]), 0).round(9), kind="stable")
@@ -48,6 +51,7 @@ class Units:
             float(data.times.min()),
             _rate(data, standard[:, kept]),
             *_moments(data.controls),
+            controls,
         )
 
     @property
@@ -62,7 +66,12 @@ class Units:
         return (values[..., self.kept] - self.mean[self.kept]) / self.scale
 
     def standard_controls(self, controls: Array) -> Array:
-        return (controls - self.control_mean) / self.control_scale
+        return ((controls - self.control_mean) / self.control_scale)[..., self.control_kept]
+
+    def user_controls(self, standard: Array) -> Array:
+        controls = np.tile(self.control_mean, (len(standard), 1))
+        controls[:, self.control_kept] += standard * self.control_scale[self.control_kept]
+        return controls
 
     def standardise(self, data: Sequences) -> Sequences:
         return Sequences(

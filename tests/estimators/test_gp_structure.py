@@ -47,6 +47,19 @@ def test_a_forced_pendulum_is_forecast_under_unseen_controls():
     assert_allclose(gain, [[0, 1]], atol=0.06)
 
 
+def test_controls_outside_their_range_carry_on_and_constant_ones_change_nothing():
+    rng = np.random.default_rng(0)
+    inputs = rng.uniform(-1, 1, (4, 20, 1)).repeat(10, axis=1)
+    states = simulate(lambda x, t, u: u - x, np.zeros((4, 1)), 200, 0.1, 0.1, rng, inputs)
+    model = GPSDERegressor(dt=0.1, controls=[1], random_state=0).fit(np.dstack([states, inputs]))
+    mean, std = model.drift([0.0] * 3, controls=[[0.5], [4.0], [10.0]], return_std=True)
+    assert_allclose(mean.ravel(), [0.5, 4, 10], rtol=0.08)
+    assert std[2] > 3 * std[1] > 30 * std[0]
+    padded = GPSDERegressor(dt=0.1, controls=[1, 2], random_state=0)
+    padded.fit(np.dstack([states, inputs, 0 * inputs + 7]))
+    assert_allclose(padded.drift([0.0], controls=[0.5, 7]), mean[:1])
+
+
 def test_van_der_pol_is_forecast_from_noisy_positions_alone():
     model, ratio = against_the_true_model(van_der_pol, [0, 0.3], 0.1, 1, np.random.default_rng(0))
     assert model.order_ == 2 and ratio < 1.5
