@@ -194,6 +194,10 @@ class _PathFunctions:
         self.by_path = np.ascontiguousarray(process.draw(n_paths, rng).swapaxes(1, 2))
         self.by_output = np.ascontiguousarray(self.by_path.T)
 
+    def at_shared_points(self, features: Array) -> Array:
+        """(paths, n, outputs), where every path is at the same ``n`` points."""
+        return np.tensordot(self.by_output, features, (1, 0)).transpose(1, 2, 0)
+
     def __call__(self, features: Array) -> Array:
         """(paths, n, outputs)."""
         n_paths = len(self.by_path)
@@ -230,9 +234,9 @@ class GPField:
     def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
         dynamics, n_forced = self.dynamics, len(self.dynamics.q)
         flat = increments[..., -n_forced:].reshape(-1, n_forced) @ dynamics.root.T
-        kick = flat.reshape(*x.shape[:2], n_forced) * self.level
+        kick = flat.reshape(*increments.shape[:2], n_forced) * self.level
         if self.log_scale:
-            kick *= dynamics.bounded_scale(
-                self.log_scale(self.log_scale.features(dynamics.inputs(x, t, u)))
-            )
+            evaluate = self.log_scale if len(x) == len(kick) else self.log_scale.at_shared_points
+            features = self.log_scale.features(dynamics.inputs(x, t, u))
+            kick = kick * dynamics.bounded_scale(evaluate(features))
         return kick if dynamics.order == 1 else np.concatenate([np.zeros_like(kick), kick], -1)

@@ -16,6 +16,7 @@ from .units import Units
 
 _ONSET = 2.0  # radians of the data's own rate
 _N_DRAWS = 256  # of the diffusion, for its standard deviation
+_N_FEATURES = 256  # of a typical drift
 _BLOCK = 2_000_000  # numbers in the working arrays of one block of points
 
 
@@ -133,18 +134,26 @@ class Model:
 
     def diffusion_std(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
         field = self.dynamics.draw(_N_DRAWS, np.random.default_rng(0))
+        d, loading = self._n_observed, self.units.loading
 
         def spread(x: Array, t: Array, u: Array) -> Array:
-            states = np.tile(x, (_N_DRAWS, 1, 1))
-            units = np.eye(x.shape[1])
-            root = np.stack([field.kick(states, t, u, unit + 0 * states) for unit in units], -1)
-            return self._user_diffusion(root @ root.swapaxes(-1, -2)).std(0)
+            increments = np.tile(np.eye(x.shape[1])[:, None, None], (1, _N_DRAWS, 1, 1))
+            kicks = [field.kick(x[None], t, u, unit)[..., -d:] for unit in increments]
+            roots = np.array([np.tensordot(loading, kick.T, (0, 0)) for kick in kicks])
+            # A diffusion that is the same everywhere has one point here, and is worked out once.
+            std = np.einsum("kinp,kjnp->ijnp", roots, roots).std(-1).T
+            return np.broadcast_to(std, (len(x), *std.shape[1:]))
 
-        return self._in_blocks(spread, x, t, u, velocity)
+        std = self._in_blocks(spread, x, t, u, velocity, depth=_N_DRAWS)
+        return std * self._diffusion_rate
+
+    @property
+    def _diffusion_rate(self) -> float:
+        return self.units.rate ** (2 * self.order - 1)
 
     def _user_diffusion(self, diffusion: Array) -> Array:
-        d, per_time = self._n_observed, self.units.rate ** (2 * self.order - 1)
-        return self.units.user_covariance(diffusion[..., -d:, -d:]) * per_time
+        d = self._n_observed
+        return self.units.user_covariance(diffusion[..., -d:, -d:]) * self._diffusion_rate
 
     def _standard_points(
         self, x: Array, t: Array, u: Array, velocity: Array | None
@@ -159,8 +168,10 @@ class Model:
         self,
         function: Callable[[Array, Array, Array], Array],
         *points: Array | None,
+        depth: int = 1,
     ) -> Array:
+        """``function`` may work on ``depth`` matrices for each point."""
         x, t, u = self._standard_points(*points)  # type: ignore[arg-type]
-        size = max(1, _BLOCK // (_N_DRAWS * x.shape[1] ** 2))
+        size = max(1, _BLOCK // (x.shape[1] * max(_N_FEATURES, depth * x.shape[1])))
         cuts = [slice(start, start + size) for start in range(0, len(x), size)]
         return np.concatenate([function(x[cut], t[cut], u[cut]) for cut in cuts])

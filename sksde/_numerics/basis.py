@@ -88,6 +88,16 @@ class Basis:
         design = np.ascontiguousarray(mixing).reshape(len(white), -1, 1) * white[:, None]
         return design.reshape(*mixing.shape[:2], -1)
 
+    def effects(self, white: Array, positions: Array, shifts: Array) -> tuple[Array, Array]:
+        """The outputs that the flat weights at ``positions`` reach, and how ``shifts`` move them.
+
+        ``shifts`` is (positions, columns), and the movements are (n, those outputs, columns).
+        """
+        channels, features = np.divmod(positions, self.size)
+        outputs = np.unique(channels)
+        moves = [white[:, features[own]] @ shifts[own] for own in channels == outputs[:, None]]
+        return outputs, np.stack(moves, axis=1) if moves else np.empty((len(white), 0, 0))
+
     def add_information(self, information: Array, gram: Array, precisions: Array) -> None:
         """Add what measuring each output with its own precision tells of the flat weights.
 
@@ -142,6 +152,11 @@ class PotentialBasis(Basis):
         mixed = np.einsum("nri,ijc->nrcj", mixing, self.coupling)
         design = mixed.reshape(len(white), -1, self.n_states) @ white
         return design.reshape(*mixing.shape[:2], -1)
+
+    def effects(self, white: Array, positions: Array, shifts: Array) -> tuple[Array, Array]:
+        n_outputs = len(self.coupling)
+        design = self.design(white, np.tile(np.eye(n_outputs), (len(white), 1, 1)))
+        return np.arange(n_outputs), np.tensordot(design[..., positions], shifts, 1)
 
     def add_information(self, information: Array, gram: Array, precisions: Array) -> None:
         by_slope = gram.reshape(self.n_states, self.size, self.n_states, self.size).swapaxes(1, 2)

@@ -24,7 +24,11 @@ class Field(Protocol):
         """``f``, shaped like ``x``."""
 
     def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
-        """``G dW`` for Brownian increments shaped like ``x``."""
+        """``G dW`` for Brownian increments shaped like ``x``.
+
+        Points that all paths share may come as (1, n, states), and increments that all points
+        share as (paths, 1, states). The result then only broadcasts to (paths, n, states).
+        """
 
 
 class Dynamics(Protocol):

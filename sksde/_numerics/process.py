@@ -65,10 +65,11 @@ class Process:
     def covariance(self, inputs: Array) -> Array:
         """Posterior covariance of the outputs, (n, outputs, outputs)."""
         white, n_outputs = self.basis.whiten(self.basis.features(inputs)), len(self.coefficients)
-        n = inputs.shape[1]
-        design = self.basis.design(white, np.tile(np.eye(n_outputs), (n, 1, 1)))
-        spread = np.concatenate([design[..., at] @ root for at, root in self.blocks], axis=2)
-        return spread @ spread.swapaxes(1, 2)
+        covariance = np.zeros((len(white), n_outputs, n_outputs))
+        for positions, root in self.blocks:
+            outputs, spread = self.basis.effects(white, positions, root)
+            covariance[:, outputs[:, None], outputs] += spread @ spread.swapaxes(1, 2)
+        return covariance
 
     def confined(self, box: Box) -> Process:
         """The process without its pruned monomials, and with the rest level outside ``box``."""

@@ -98,6 +98,7 @@ class DrawnEquations:
     def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
         if self.system.diffusion_function is None:
             return increments @ self.roots
+        x = x.repeat(len(self.thetas) // len(x), axis=0)
         root = self.system.diffusion_root(self.thetas, x, t, u)
         if root.shape[-1] > x.shape[-1]:
             root = symmetric_root(root @ root.swapaxes(-1, -2))
