@@ -213,8 +213,8 @@ class GPField:
         self.dynamics, shape = dynamics, (n_paths, 1, len(dynamics.q))
         self.force = _PathFunctions(dynamics.force, n_paths, rng)
         self.log_scale = dynamics.log_scale and _PathFunctions(dynamics.log_scale, n_paths, rng)
-        self.bias = rng.standard_normal(shape)
-        self.pull = rng.uniform(1 - SPREAD, 1 + SPREAD, (n_paths, 1, 1))
+        self.bias = rng.standard_normal(shape).transpose(2, 0, 1).copy()
+        self.pull = rng.uniform(1 - SPREAD, 1 + SPREAD, (n_paths, 1))
         doubt = np.asarray(dynamics.level_doubt)
         self.level = np.exp(doubt * rng.standard_normal((n_paths, 1, doubt.size)))
 
@@ -222,14 +222,15 @@ class GPField:
         dynamics = self.dynamics
         inputs = dynamics.inputs(x, t, u)
         features = self.force.features(inputs)
-        force = self.force(features)
+        # With the outputs first, like the terms added to it: NumPy is slow along a short last axis.
+        force = np.ascontiguousarray(self.force(features).transpose(2, 0, 1))
         if dynamics.outskirts and (past := dynamics.overshoot(inputs)) is not None:
-            excess = dynamics.outskirts.excess(force.reshape(past.shape[1], -1).T, inputs, past)
-            force -= excess.T.reshape(force.shape)
-            force += dynamics.outskirts.pull(past).T.reshape(force.shape) * self.pull
+            flat = force.reshape(len(force), -1)
+            flat -= dynamics.outskirts.excess(flat, inputs, past)
+            force += dynamics.outskirts.pull(past).reshape(force.shape) * self.pull
         if (doubt := dynamics.doubt(inputs, features)) is not None:
-            force += np.sqrt(doubt).T.reshape(force.shape) * self.bias
-        return dynamics.with_velocity(x, force)
+            force += np.sqrt(doubt).reshape(force.shape) * self.bias
+        return dynamics.with_velocity(x, force.transpose(1, 2, 0))
 
     def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
         dynamics, n_forced = self.dynamics, len(self.dynamics.q)

@@ -47,7 +47,7 @@ class Outskirts:
         An extrapolated kernel or cubic can hold a path in a place that the data never showed.
         """
         outwards = np.tanh(2 * past[: len(force)]) * self.stationary[:, None]
-        beyond = force - self.line @ self.box.squash(inputs)[0] - self.intercept[:, None]
+        beyond = force - self.line @ self.box.squash(inputs, past)[0] - self.intercept[:, None]
         return outwards * (outwards * beyond).clip(0)
 
     def variance(self, nearness: Array) -> Array | None:

@@ -21,9 +21,12 @@ class Box:
         past = inputs - np.minimum(np.maximum(inputs, self.low), self.high)
         return past.astype(inputs.dtype, copy=False) if past.any() else None
 
-    def squash(self, inputs: Array) -> tuple[Array, Array | None]:
-        """Inputs that level off smoothly within one unit of the box, and their slope if not 1."""
-        past = self.overshoot(inputs)
+    def squash(self, inputs: Array, past: Array | None = None) -> tuple[Array, Array | None]:
+        """Inputs that level off smoothly within one unit of the box, and their slope if not 1.
+
+        ``past`` is their overshoot, if that is known already.
+        """
+        past = self.overshoot(inputs) if past is None else past
         if past is None:
             return inputs, None
         bent = np.tanh(past)

@@ -84,14 +84,14 @@ class DrawnEquations:
         else:
             # Beyond the data a draw departs from the estimate no faster than linearly, so that it
             # cannot flip the sign of a cubic.
-            stretch = np.maximum(np.abs(inside).max(-1, keepdims=True) / reach, 1)
+            stretch = np.maximum(_largest(inside) / reach, 1)
             drawn, own = (
                 system.drift(p, inside / stretch, t, u) for p in (self.thetas, self.theta)
             )
             drift = system.drift(self.theta, inside, t, u) + stretch * (drawn - own)
         if not np.abs(drift).max(initial=0) < reach / self.max_step:
             # An explicit step must not overshoot where the equation is stiffer than on the data.
-            limit = (reach + np.abs(x).max(-1, keepdims=True)) / self.max_step
+            limit = (reach + _largest(x)) / self.max_step
             drift = where_defined(drift, x).clip(-limit, limit)
         return drift + (inside - x) / self.max_step
 
@@ -103,3 +103,8 @@ class DrawnEquations:
         if root.shape[-1] > x.shape[-1]:
             root = symmetric_root(root @ root.swapaxes(-1, -2))
         return np.einsum("pnij,pnj->pni", root, increments[..., : root.shape[-1]])
+
+
+def _largest(x: Array) -> Array:
+    """Each point's largest magnitude, far sooner than a reduction along the short last axis."""
+    return np.abs(x.transpose(2, 0, 1), order="C").max(0)[..., None]

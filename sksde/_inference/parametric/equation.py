@@ -132,7 +132,7 @@ class UserFunction:
     def _at_once(self, theta: Array, points: Points) -> Array:
         values = np.empty((*self.shape, len(points.t)))
         _fill(values, self._call(points.t.copy(), points.x.T, theta, points.u.T))
-        return np.moveaxis(values, -1, 0)
+        return values.transpose(-1, *range(len(self.shape)))
 
     def _with_shape(self, theta: Array, probes: Points, label: str, matrix: bool) -> UserFunction:
         d = probes.x.shape[1]

@@ -105,8 +105,11 @@ class System:
 
     def _points(self, x: Array, t: Array, u: Array) -> Points:
         units = self.units
+        # One state at a time, as the equation reads them: a short last axis is slow in NumPy.
+        states = np.multiply(x.reshape(-1, x.shape[-1]), units.scale, order="F")
+        states += units.mean
         return Points(
-            units.mean + x * units.scale,
+            states.reshape(x.shape),
             units.time_origin + t / units.rate,
             units.control_mean + u * units.control_scale,
         )
