@@ -27,8 +27,8 @@ from sksde import (
 from sksde.compose import TransformedStateRegressor
 from sksde.datasets import Pendulum
 
-SIZES = {"Small": (2, 100), "Large": (40, 500)}  # sequences, rows in each
-SYSTEM = Pendulum()
+SIZES = {"Small": (2, 100), "Large": (20, 400)}  # sequences, rows in each
+SYSTEM = Pendulum(friction=0.8, sigma=0.8)
 
 
 def pendulum(t, x, gravity, friction):
@@ -68,13 +68,13 @@ def calls(frames):
         "diffusion": ("diffusion", [points], {}),
         "diffusion, with std": ("diffusion", [points], std),
         "potential": ("potential", [points], {}),
-        "stationary_distribution": ("stationary_distribution", [len(points)], {}),
     }
 
 
 WITHOUT_INPUT = {
     "forecast, 1 step": ("forecast", [1], {}),
     "forecast, 20 steps": ("forecast", [20], {}),
+    "stationary_distribution": ("stationary_distribution", [], {}),
     **{
         name: (name, [], {})
         for name in ("fixed_points", "equations", "confidence_intervals", "summary")

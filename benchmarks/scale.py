@@ -33,7 +33,7 @@ def measure(n_sequences, n_times, n_states):
     with threadpool_limits(1):
         model, seconds = timed(GPSDERegressor(random_state=0).fit, frames)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    states = np.concatenate(system.sample(20, min(n_times, 200), random_state=1))
+    states = np.concatenate(system.sample(20, 200, random_state=1))
     return f"{seconds:.1f}", f"{megabytes:.0f}", f"{drift_error(model.drift, system, states):.3f}"
 
 
