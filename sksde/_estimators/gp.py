@@ -50,8 +50,13 @@ class _GPRegressor(BaseDynamicsRegressor):
         outcome = fit_gp(units.standardise(data), settings, self.method, seed, progress)
         if not outcome.converged:
             warnings.warn(
-                f"{type(self).__name__} did not converge in {outcome.n_iter} iterations; the best "
-                "model so far is kept. Raise max_iter or tol, or use a longer lengthscale.",
+                f"{type(self).__name__} did not converge; the best model so far is kept. "
+                + (
+                    "Raise max_iter or tol."
+                    if outcome.n_iter >= self.max_iter
+                    else "No step helped any more: the data may have jumps or only a few levels, "
+                    "or need a longer lengthscale."
+                ),
                 ConvergenceWarning,
                 stacklevel=4,
             )

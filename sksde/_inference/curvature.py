@@ -48,4 +48,6 @@ class Curvature:
             offset += blocks.apply(change, covariance[:, j]) / 2
             turning += change * drift[:, j, None, None]
             tilt[:, j] = np.bincount(nodes, np.einsum("nij,nij->n", change, known.in_jacobian))
-        return cls(offset, tilt, turning)
+        # A correction that would move a state by more than its uncertainty is no longer one.
+        reach = 1 / np.sqrt(variances.clip(1e-12))
+        return cls(offset, tilt.clip(-reach, reach), turning)

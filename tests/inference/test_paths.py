@@ -113,9 +113,9 @@ def test_equally_good_forecasts_seldom_beat_each_other_and_better_ones_do():
         errors = rng.normal(0, spread, (10, 12, 1))
         return Trial(errors, np.full_like(errors, spread**2), np.arange(12), np.zeros(12))
 
-    assert np.mean([trial(1).beats(trial(1)) for _ in range(200)]) < 0.16
-    assert np.mean([trial(0.6).beats(trial(1)) for _ in range(50)]) > 0.9
-    assert np.mean([trial(0.9).beats(trial(1), margin=0.15) for _ in range(50)]) < 0.1
+    assert np.mean([trial(1).beats(trial(1), 0, 0.9) for _ in range(200)]) < 0.16
+    assert np.mean([trial(0.6).beats(trial(1), 0, 0.9) for _ in range(50)]) > 0.9
+    assert np.mean([trial(0.9).beats(trial(1), 0.15, 0.9) for _ in range(50)]) < 0.1
 
 
 @pytest.mark.parametrize(

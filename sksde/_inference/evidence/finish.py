@@ -19,7 +19,7 @@ _MARGIN = 1.0  # standard deviations past the data within which a polynomial is 
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _SCALE_MARGIN = 1.5  # the same for the log of the diffusion
 _MOST_UNDONE = 0.6  # share of the damping
-_RETURNS = 10.0  # times of return within the data that show a state to be stationary
+_TREND = 0.5  # mean rate of change, over its spread, from which a state has a trend
 _POINTS = 300
 
 
@@ -68,7 +68,7 @@ def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics
     return replace(
         dynamics,
         force=dynamics.force.confined(box),
-        outskirts=_outskirts(dynamics, pool, box, sum(t.grid.steps.sum() for t in tracks)),
+        outskirts=_outskirts(dynamics, pool, box),
         max_step=float(max_step),
     )
 
@@ -106,7 +106,7 @@ def _line(dynamics: GPDynamics, pool: Array, force: Array) -> tuple[Array, Array
     return slopes, force.mean(1) - slopes @ centre
 
 
-def _outskirts(dynamics: GPDynamics, pool: Array, box: Box, duration: float) -> Outskirts:
+def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
     process, n_forced, n_states = dynamics.force, len(dynamics.q), dynamics.inputs.n_states
     basis, force = process.basis, process(pool)
     line, intercept = _line(dynamics, pool, force)
@@ -114,7 +114,9 @@ def _outskirts(dynamics: GPDynamics, pool: Array, box: Box, duration: float) -> 
     spring = -stiffness * np.tile(np.eye(n_forced), n_states // n_forced)
     if isinstance(basis, PotentialBasis):
         line[:] = 0  # it would break the field's structure
-    stationary = -np.diag(line[:, :n_forced]) * duration > _RETURNS
+    rates = force if dynamics.order == 1 else pool[n_forced:n_states]
+    steady = np.abs(rates.mean(1)) < _TREND * rates.std(1)
+    stationary = steady & (not isinstance(basis, PotentialBasis))
 
     nearness = basis.nearness(pool, basis.features(pool))
     covered = np.minimum(nearness.min(1, keepdims=True), _COVERED).clip(1e-6)

@@ -19,10 +19,10 @@ from .course import Course
 from .start import Start
 
 _ITERATIONS = 200
-_WINDOWS = 8  # for each model in each iteration
+_WINDOWS = 14  # for each model in each iteration
 _PATHS = 4  # through each window; an even number
-_RATE = 0.007
-_JOLT = 0.35  # standard deviations by which a window's start is displaced, typically
+_RATE = 0.005
+_JOLT = 0.25  # standard deviations by which a window's start is displaced, typically
 _JOLT_SPREAD = 0.7  # of the logarithm of that size
 _RIDGE = 1e-3
 _SINGLE = np.float32

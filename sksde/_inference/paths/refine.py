@@ -18,8 +18,9 @@ from .matching import Matcher
 from .start import Start
 from .trial import Trial
 
-# In log CRPS. A full stage 1 is better at short horizons, and loses more by leaving out a fold.
-_MARGIN = 0.15
+# What stage 2 must gain in log CRPS, and how surely. A full stage 1 is better at short horizons, and
+# loses more by leaving out a fold. But a loose flow has already shown that stage 1 is unsound.
+_CLEARLY, _AT_ALL = (0.15, 0.9), (0.0, 0.5)
 
 
 def match_paths(
@@ -40,8 +41,8 @@ def match_paths(
     )
     changes = matcher.descend([np.setdiff1d(course.starts, own) for own in folds], progress)
     trial = Trial.of([*map(matcher.changed, changes)], course, seed)
-    margin = 0.0 if loose else _MARGIN
-    if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed), margin):
+    bar = _AT_ALL if loose else _CLEARLY
+    if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed), *bar):
         return None
     return replace(matcher.changed(changes.mean(0)), misfit=trial.misfit)
 

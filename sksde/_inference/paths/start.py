@@ -20,11 +20,9 @@ from .triage import typical_distance
 
 _POINTS = 3000
 _REACH = 0.3  # standard deviations around the data over which the drift is fitted
-_CAUTION = (
-    0.25  # on every displacement, where the data may fill their space and so feel it as noise
-)
+_CAUTION = 0.25  # on every displacement, where the data fill their space and feel it as noise
 _TRUST = 2.0  # on the weights' precision: the trained diffusion takes over some of their spread
-_RETURN = 0.3  # rate at which it leads back
+_RETURN = 0.2  # rate at which it leads back
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ _WINDOWS = 32  # in each fold
 _PATHS = 24
 _BEYOND = 2  # times the horizon of the training windows, since forecasts go further too
 _LEVEL = 0.9  # of the interval that is made to cover
-_CONFIDENCE = 0.9  # that an improvement is no accident
 
 
 @dataclass(frozen=True)
@@ -71,12 +70,12 @@ class Trial:
         scores = normal_crps(0 * self.errors, np.sqrt(self.variances + misfit), self.errors)
         return np.bincount(self.blocks, np.nansum(scores, (0, 2)))
 
-    def beats(self, other: Trial, margin: float = 0.0) -> bool:
+    def beats(self, other: Trial, margin: float, confidence: float) -> bool:
         """A one-sided t-test on the blocks' log losses, so that one wild block cannot decide it."""
         ours = self.losses(self.misfit)
         theirs = min(other.losses(0.0), other.losses(other.misfit), key=np.sum)
         counted = (ours > 0) & (theirs > 0)
         gains, n = np.log(theirs[counted] / ours[counted]) - margin, counted.sum()
         return bool(
-            n > 2 and gains.mean() > stdtrit(n - 1, _CONFIDENCE) * gains.std(ddof=1) / np.sqrt(n)
+            n > 2 and gains.mean() > stdtrit(n - 1, confidence) * gains.std(ddof=1) / np.sqrt(n)
         )
