@@ -18,8 +18,8 @@ from .matching import Matcher
 from .start import Start
 from .trial import Trial
 
-# What stage 2 must gain in log CRPS, and how surely. A full stage 1 is better at short horizons, and
-# loses more by leaving out a fold. But a loose flow has already shown that stage 1 is unsound.
+# What stage 2 must gain in log CRPS, and how surely. A full stage 1 is better at short horizons,
+# and loses more by leaving out a fold. But a loose flow has already shown stage 1 to be unsound.
 _CLEARLY, _AT_ALL = (0.15, 0.9), (0.0, 0.5)
 
 
