@@ -24,13 +24,15 @@ class Container:
     library: str = "numpy"
     flat: bool = False  # a 1-D array or a Series
 
-    def build(self, values: Array, labels: Sequence[Hashable], index: Any = None) -> Any:
+    def build(self, values: Array, labels: Sequence[Hashable] | pd.Index, index: Any = None) -> Any:
         if self.library == "numpy":
             return values[:, 0] if self.flat else values
         if self.library == "pandas":
             if self.flat:
                 return pd.Series(values[:, 0], index, name=labels[0])
-            return pd.DataFrame(values, index, list(labels))
+            return pd.DataFrame(
+                values, index, labels if isinstance(labels, pd.Index) else list(labels)
+            )
         columns = {str(label): values[:, j] for j, label in enumerate(labels)}
         frame = nw.from_dict(columns, backend=import_module(self.library))
         return (frame.get_column(frame.columns[0]) if self.flat else frame).to_native()
@@ -126,7 +128,11 @@ class Table:
         """A copy of ``rows`` (by default all) in which ``columns`` are replaced by ``values``."""
         if len(columns) == len(self.labels):
             index = self.index if self.index is None or rows is None else self.index[rows]
-            return self.container.build(values[:, np.argsort(columns)], self.labels, index)
+            # Copying a frame's index of columns is much faster than building one from labels.
+            own = (
+                self._cells.columns.copy() if isinstance(self._cells, pd.DataFrame) else self.labels
+            )
+            return self.container.build(values[:, np.argsort(columns)], own, index)
         if self.container.library == "pandas":
             frame = self._cells.copy() if rows is None else self._cells.take(rows)
             for j, column in zip(columns, values.T, strict=True):
