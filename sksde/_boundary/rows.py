@@ -44,11 +44,6 @@ class Rows:
         rows._check_finite()
         return rows._without_blanks()._sorted(ties)._with_held_controls()
 
-    def neighbours(self) -> tuple[Array, Array]:
-        """The times of each pair of consecutive rows of a sequence."""
-        later = np.flatnonzero(self.data.position)
-        return self.data.times[later - 1], self.data.times[later]
-
     def sorted_stamps(self, i: int) -> pd.Index | None:
         stamps = self.stamps[i]
         source = self.source[self.data.offsets[i] : self.data.offsets[i + 1]]
@@ -76,7 +71,7 @@ class Rows:
         untimed = np.isnan(self.data.times)
         if not untimed.any():
             return self
-        if (lost := untimed & (has_values(self.data) | (not self.data.values.size))).any():
+        if (lost := untimed & (self.data.has_values | (not self.data.values.size))).any():
             raise ValueError(f"The time is missing (NaN) in {self._where(lost)}.")
         data = self.data.select(~untimed)
         if not data.lengths.all():
@@ -111,26 +106,11 @@ class Rows:
         held = pd.DataFrame(data.controls).groupby(data.owner).ffill()
         unknown = held.isna().to_numpy().any(1)
         filled = held.groupby(data.owner).bfill().to_numpy()
-        if (needed := unknown & has_values(data) | np.isnan(filled).any(1)).any():
+        if (needed := unknown & data.has_values | np.isnan(filled).any(1)).any():
             raise ValueError(
                 f"A control is missing (NaN) in {self._where(needed)}, and has no earlier value."
             )
         return replace(self, data=replace(data, controls=filled))
-
-
-def has_values(data: Sequences) -> Array:
-    """Which rows show at least one state."""
-    return ~np.all(np.isnan(data.values), axis=1)
-
-
-def informative(data: Sequences) -> Array:
-    """Which rows show a state, or change a control after their sequence's first state."""
-    keep = has_values(data)
-    if data.controls.size and not keep.all():
-        seen = np.concatenate([[0], np.cumsum(keep)])
-        started = seen[1:] > seen[data.offsets[:-1]][data.owner]
-        keep[1:] |= started[1:] & (data.controls[1:] != data.controls[:-1]).any(1)
-    return keep
 
 
 def _check_alike(tables: list[Table], stamps: list[pd.Index | None]) -> None:

@@ -54,7 +54,7 @@ class Schema:
         if not state_columns.states:
             raise ValueError("No column is left as a state, beside the time and the controls.")
         rows = Rows.of(tables, columns, targets)
-        earlier, later = rows.neighbours()
+        earlier, later = rows.data.neighbours()
         if not len(later):
             raise ValueError(
                 "Too few rows: every sequence has only 1 sample. Rows are times and columns are "

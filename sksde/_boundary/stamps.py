@@ -84,8 +84,5 @@ def is_row_numbers(index: pd.Index) -> bool:
 
 def is_default(index: pd.Index) -> bool:
     """Whether ``index`` is the one that pandas makes up when given none."""
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (
-        0,
-        1,
-        None,
-    )
+    counts = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    return counts and index.name is None

@@ -18,8 +18,8 @@ from .._inference.parametric.slope_matching import Matcher, fit_by_matching
 from .._inference.parametric.time_kernels import TIME_KERNELS
 from .._inference.parametric.uncertainty import assess
 from .._numerics.sequences import Sequences
-from .fitting import check_count
-from .known_equation import KnownEquationRegressor, check_choice
+from .checks import check_choice, check_count
+from .known_equation import KnownEquationRegressor
 
 MAX_VALUES, MAX_STATES, MAX_DRAWS = 20_000, 12, 1024
 

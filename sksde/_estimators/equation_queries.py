@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._boundary.arguments import per_point, read_controls, read_times
 from .._inference.inspection import FixedPoint, fixed_points, stationary_states
 from .._numerics.arrays import Array
-from .fitting import SequenceEstimator, check_count
+from .checks import check_count
+from .fitting import SequenceEstimator
 from .limits import check_sample_size
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -18,14 +17,14 @@ from .._boundary.arguments import per_point, read_points
 from .._boundary.batch import Batch
 from .._boundary.clock import DateClock
 from .._boundary.ends import Ends
-from .._boundary.rows import has_values, informative
 from .._boundary.schema import Schema
 from .._inference.model import Model
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .checks import check_count
 from .limits import check_fit_size
 from .progress import progress_bar
-from .query import final_states
+from .query import final_states, informative
 
 
 class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
@@ -134,7 +133,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         batch = self._read(X, y)
         if self._schema.has_target and y is None:
             raise ValueError("The model was fitted with y, so X holds only times, and no states.")
-        if not (counts := batch.data.select(has_values(batch.data)).lengths).all():
+        if not (counts := batch.data.select(batch.data.has_values).lengths).all():
             raise ValueError(
                 f"There are no values in {batch.name(int(counts.argmin()))}, only NaN."
             )
@@ -165,10 +164,6 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         return hasattr(self, "_model")
 
 
-def check_count(value: Any, name: str) -> int:
-    return int(check_scalar(value, name, Integral, min_val=1))
-
-
 def _seed_from(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
@@ -177,7 +172,6 @@ def _seed_from(random_state: Any) -> int:
 
 def _observed(data: Sequences) -> Sequences:
     """Without the rows that tell nothing, and the sequences that are left with none."""
-    seen = np.cumsum(has_values(data))
-    before_last = has_values(data) | (seen < seen[data.offsets[1:] - 1][data.owner])
-    data = data.select(informative(data) & before_last)
-    return replace(data, offsets=np.unique(data.offsets))
+    seen = np.cumsum(data.has_values)
+    before_last = data.has_values | (seen < seen[data.offsets[1:] - 1][data.owner])
+    return data.select(informative(data) & before_last).without_empty()

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._boundary.arguments import future_after, read_future
 from .._boundary.batch import Batch, Future
 from .._boundary.ends import Ends
+from .._boundary.horizon import future_after, read_future
 from .._numerics.dynamics import States
-from .fitting import check_count
+from .checks import check_count
 from .limits import check_sample_size
 from .query import Query, final_states
 from .scoring import ScoringMethods

@@ -124,7 +124,7 @@ class _GPRegressor(BaseDynamicsRegressor):
         x = units.user_values(states)
         velocity = states[:, n_observed:] @ units.loading * units.rate if model.order == 2 else None
         u = units.user_controls(outcome.inducing_controls)
-        t = units.time_origin + outcome.inducing_times / units.rate
+        t = units.user_times(outcome.inducing_times)
         timed = not np.isnan(t).all()
         self.n_inducing_ = len(states)
         self.inducing_points_ = np.column_stack(
@@ -134,7 +134,7 @@ class _GPRegressor(BaseDynamicsRegressor):
 
 
 class GPSDERegressor(_GPRegressor):
-    """Learn ``dx = f(x, t, u) dt + G(x, t) dW`` from noisy sequences, with no basis to choose.
+    """Learn ``dx = f(x, t, u) dt + G(x, t, u) dW`` from noisy sequences, with no basis to pick.
 
     The drift ``f`` and the log of the diffusion are Gaussian processes, and the equation is read
     in Itô's sense. The states are integrated out, so rows may be noisy, irregular and incomplete.
@@ -208,10 +208,10 @@ class GPSDERegressor(_GPRegressor):
         Standard deviation of the observation noise.
     n_inducing_ : int
         The number of inducing points.
-    inducing_points_ : ndarray of shape (n_inducing_, n_inputs)
+    inducing_points_ : ndarray of shape (n_points, n_inputs)
         States, then velocities, controls and time where the model has them, in the data's units.
         The time is NaN for a point that holds at all times.
-    inducing_values_ : ndarray of shape (n_inducing_, n_states)
+    inducing_values_ : ndarray of shape (n_points, n_states)
         The drift there.
     log_posterior_ : float
         Only with ``method="map"``.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._inference.evidence.settings import KERNELS, STRUCTURED, Settings
 from .._inference.methods import METHODS
 from .._inference.units import Units
 from .._numerics.arrays import Array
-from .fitting import check_count
+from .checks import check_choice, check_count
 
 MAX_INDUCING = 1000
 MAX_STRUCTURED_STATES = 6
@@ -26,11 +26,7 @@ def check_choices(parameters: Mapping[str, Any]) -> None:
         ("order", ("auto", 1, 2)),
         ("diffusion_type", ("auto", "scalar", "diag", "full")),
     ):
-        value = parameters.get(name, "auto")
-        if not isinstance(value, str | Integral) or isinstance(value, bool) or value not in choices:
-            raise ValueError(
-                f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}."
-            )
+        check_choice(parameters.get(name, "auto"), name, choices)
     if parameters["kernel"] in STRUCTURED and parameters["order"] == 2:
         raise ValueError(
             f"kernel={parameters['kernel']!r} describes a flow of the states themselves, so it "

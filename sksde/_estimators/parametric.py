@@ -13,14 +13,15 @@ from scipy.special import ndtri
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from .._boundary.forecast import tails
 from .._inference.model import Model
 from .._inference.parametric.maximum_likelihood import fit_likelihood
 from .._inference.parametric.unblur import unblur
 from .._inference.parametric.uncertainty import assess
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
-from .fitting import check_count
-from .known_equation import KnownEquationRegressor, check_choice, read_numbers
+from .checks import check_choice, check_count, read_numbers
+from .known_equation import KnownEquationRegressor
 
 
 class ParametricSDERegressor(KnownEquationRegressor):
@@ -166,9 +167,7 @@ class ParametricSDERegressor(KnownEquationRegressor):
             Lower and upper ends.
         """
         check_is_fitted(self)
-        if not 0 < check_scalar(level, "level", Real) < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-        reach = ndtri((1 + level) / 2) * self.theta_std_
+        reach = ndtri(tails(check_scalar(level, "level", Real))[1]) * self.theta_std_
         return self._parameters.clip(np.array([self.theta_ - reach, self.theta_ + reach])).T
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:

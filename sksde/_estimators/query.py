@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._boundary.rows import has_values, informative
+from .._inference.grid import informative_rows
 from .._inference.model import Model
 from .._numerics.arrays import Array
 from .._numerics.dynamics import States
 from .._numerics.sequences import Sequences
 
-_MEMORY = 2_000  # rows; earlier ones no longer bear on the last state
+_MEMORY = 2_000  # rows that are handed on: more than a model reads, as a transform may blank some
+
+
+def informative(data: Sequences) -> Array:
+    """The `informative_rows` from each sequence's first value on."""
+    keep = informative_rows(data)
+    if data.controls.size:
+        seen = np.concatenate([[0], np.cumsum(data.has_values)])
+        keep &= seen[1:] > seen[data.offsets[:-1]][data.owner]
+    return keep
 
 
 def final_states(model: Model, data: Sequences) -> States:
@@ -37,16 +46,14 @@ class Query:
     @classmethod
     def after_context(cls, data: Sequences, n_context: int) -> Query:
         """All rows, given the first ``n_context`` from each sequence's first value on."""
-        observed = np.flatnonzero(has_values(data))
+        observed = np.flatnonzero(data.has_values)
         first = observed[np.searchsorted(observed, data.offsets[:-1])]
         stops = np.minimum(first + n_context, data.offsets[1:])
         known = data.windows(data.offsets[:-1], stops)
         # Paths start at the context's last row, so that they are continuous from there.
         within = np.arange(len(data.times)) < (stops - 1)[data.owner]
         places = np.delete(np.arange(len(known.times)), known.offsets[1:] - 1)
-        future = data.select(~within)
-        future = replace(future, values=np.full_like(future.values, np.nan))
-        return cls(known, within, places, future, slice(None))
+        return cls(known, within, places, data.select(~within).blanked(), slice(None))
 
     @classmethod
     def around(cls, training: Sequences, asked: Sequences) -> Query:

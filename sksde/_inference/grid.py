@@ -14,7 +14,7 @@ from .._numerics.sequences import Sequences
 def informative_rows(data: Sequences) -> Array:
     """Rows that show a state or change a control. The others may as well be absent."""
     changes = np.diff(data.controls, axis=0, prepend=np.nan).any(1)
-    return np.logical_or(~np.isnan(data.values).all(1), changes)
+    return np.logical_or(data.has_values, changes)
 
 
 @dataclass(frozen=True)

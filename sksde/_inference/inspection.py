@@ -97,7 +97,7 @@ def stationary_states(
     for span in _SPANS:
         # Times at random within even slots, so that they cannot fall in step with a cycle.
         slots = (np.arange(n_times) + rng.random((_STARTS, n_times))) / n_times
-        times = units.time_origin + span * (1 + slots) / 2 / units.rate
+        times = units.user_times(span * (1 + slots) / 2)
         future = Sequences.join(list(times), [blank] * _STARTS, [controls] * _STARTS)
         paths = model.paths(start, future, _PATHS, seed)[0]
         standard = units.standard_values(paths).reshape(_PATHS, _STARTS, n_times, -1)

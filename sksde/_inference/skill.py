@@ -34,8 +34,7 @@ def forecast_skill(
     starts, origins, stops = _trials(data)
     past, future = data.windows(starts, origins), data.windows(origins, stops)
     weights = weights[origins[future.owner] + future.position]
-    unseen = replace(future, values=np.full_like(future.values, np.nan))
-    errors = crps(draw(past, unseen), future.values)
+    errors = crps(draw(past, future.blanked()), future.values)
     skills = []
     for j, column in enumerate(data.values.T):
         seen = ~np.isnan(future.values[:, j]) & (weights > 0)
@@ -59,7 +58,7 @@ def skill_horizon(data: Sequences) -> int:
     variance = np.nansum(centred**2, 0) / seen.sum(0).clip(1)
     varying = np.fmax.reduce(data.values) > np.fmin.reduce(data.values)
     standard = centred[:, varying] / np.sqrt(variance[varying])
-    ahead = np.repeat(data.lengths, data.lengths) - data.position - 1
+    ahead = data.remaining
     rows = np.flatnonzero(ahead)
     rows = rows[:: len(rows) // _MAX_PAIRS + 1]
     for lag in range(1, _MAX_HORIZON // 2):

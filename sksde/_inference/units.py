@@ -62,6 +62,9 @@ class Units:
     def standard_times(self, times: Array) -> Array:
         return (times - self.time_origin) * self.rate
 
+    def user_times(self, standard: Array) -> Array:
+        return self.time_origin + standard / self.rate
+
     def standard_values(self, values: Array) -> Array:
         return (values[..., self.kept] - self.mean[self.kept]) / self.scale
 
@@ -133,7 +136,7 @@ def _rate(data: Sequences, standard: Array) -> float:
     from the noise, so its growth between a lag and twice that lag gives the rate. The lag doubles
     until the growth is clear.
     """
-    ahead = np.repeat(data.lengths, data.lengths) - data.position - 1
+    ahead = data.remaining
 
     def increments(lag: int) -> tuple[Array, float]:
         rows = np.flatnonzero(ahead >= lag)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,29 @@ class Sequences:
     def position(self) -> Array:
         """Each row's number within its sequence."""
         return np.arange(len(self.times)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @property
+    def remaining(self) -> Array:
+        """How many rows follow each one in its sequence."""
+        return np.repeat(self.offsets[1:], self.lengths) - np.arange(len(self.times)) - 1
+
+    @property
+    def has_values(self) -> Array:
+        """Which rows show at least one state."""
+        return ~np.all(np.isnan(self.values), axis=1)
+
+    def neighbours(self) -> tuple[Array, Array]:
+        """The earlier and the later time of each pair of consecutive rows of a sequence."""
+        later = np.flatnonzero(self.position)
+        return self.times[later - 1], self.times[later]
+
+    def blanked(self) -> Sequences:
+        """The same times and controls, with every value missing."""
+        return replace(self, values=np.full_like(self.values, np.nan))
+
+    def without_empty(self) -> Sequences:
+        """Only the sequences that have rows."""
+        return replace(self, offsets=np.unique(self.offsets))
 
     def split(self, rows: Array, axis: int = 0) -> list[Array]:
         """Cut an array with one entry per row into one array per sequence."""

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._boundary.rows import has_values
 from .._estimators.query import Query
 from .._inference.model import Model
 from .._numerics.arrays import Array
@@ -98,7 +97,7 @@ class TransformedModel:
             states = self.map.transform(x)
             return np.hstack([states, (x - self.map.backward(states)) @ whitening])
 
-        shown = np.flatnonzero(has_values(encoded))
+        shown = np.flatnonzero(encoded.has_values)
         owner, terms = data.owner, np.zeros(len(data.times))
         later = shown[1:][np.diff(owner[shown]) == 0]
         size = max(1, _BLOCK // len(scale) ** 2)

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 
 from .._boundary.batch import Batch
-from .._boundary.rows import has_values
 from .._boundary.schema import Schema
 from .._estimators.forecasting import ForecastingRegressor
 from .._estimators.query import Query
@@ -127,7 +126,7 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
 
     def _check_transformable(self, batch: Batch, data: Sequences, part: str, way_out: str) -> None:
         encoded = replace(data, values=self.transformer_._map.forward(data.values))
-        if not (counts := encoded.select(has_values(encoded)).lengths).all():
+        if not (counts := encoded.select(encoded.has_values).lengths).all():
             raise ValueError(
                 f"There are too many gaps in {part}{batch.name(int(counts.argmin()))} to "
                 f"transform it: a row needs at least {encoded.values.shape[1]} values.{way_out}"

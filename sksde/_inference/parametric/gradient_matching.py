@@ -36,9 +36,8 @@ def match_gradients(misfit: Callable[[Array], Array], parameters: Parameters) ->
 
     best, lowest, costs = parameters.start, np.inf, []
     # A parameter of the diffusion alone must keep its start.
-    matters = jacobian(best / size).any(0) | jacobian(parameters.clip(best + size / 7) / size).any(
-        0
-    )
+    nearby = parameters.clip(best + size / 7)
+    matters = jacobian(best / size).any(0) | jacobian(nearby / size).any(0)
     for start in np.where(matters, starting_points(parameters), best) / size:
         if not np.isfinite(residuals(start)).all():
             continue

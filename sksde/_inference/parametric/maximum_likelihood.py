@@ -11,11 +11,11 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from ..grid import Grid
+from .ascent import Ascent, maximise
 from .dynamics import FLOOR, ParametricDynamics
 from .gradient_matching import match_gradients, starting_points
 from .likelihood import Likelihood
 from .problem import UNSTABLE, Problem
-from .scoring import Ascent, maximise
 
 Progress = Callable[[str], None]
 T = TypeVar("T")
@@ -138,7 +138,7 @@ def rough_fit(problem: Problem, theta: Array, slack: float, progress: Progress) 
 def _compete(problem: Problem, slack: float, progress: Progress) -> Likelihood:
     """Hidden states have no slopes to match, so several starts compete on the first rows."""
     raw = problem.raw.select(np.arange(len(problem.raw.times)) < _TRIAL_ROWS)
-    trial = replace(problem, raw=replace(raw, offsets=np.unique(raw.offsets)))
+    trial = replace(problem, raw=raw.without_empty())
     if (trial.hidden != problem.hidden).any() or (trial.raw.lengths < 2).all():
         trial = problem
     starts = starting_points(problem.system.parameters)[:_HIDDEN_STARTS]

@@ -88,7 +88,8 @@ class Problem:
 
     @cached_property
     def typical_gap(self) -> float:
-        return float(np.median(np.diff(self.data.times)[np.diff(self.data.owner) == 0]))
+        earlier, later = self.data.neighbours()
+        return float(np.median(later - earlier))
 
     def grid(self, max_step: float) -> Grid:
         """For an integrator's step of ``max_step``. The smoother's rule allows twice that."""

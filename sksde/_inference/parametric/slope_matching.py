@@ -13,12 +13,13 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.dynamics import Dynamics
 from ..._numerics.sequences import Sequences
+from .ascent import Ascent
 from .dynamics import ParametricDynamics
 from .gradient_matching import match_gradients
+from .information import covariance_root
 from .likelihood import Likelihood
 from .maximum_likelihood import attempts, rough_fit
 from .problem import UNSTABLE, Problem
-from .scoring import Ascent, spectrum
 from .split import Split, cut_into_windows, fit_split
 from .split_posterior import Draws, draw_around, posterior_means
 from .system import Parameters, System
@@ -52,10 +53,7 @@ class Samples:
     def natural_axes(self, free: Array) -> Array:
         """Columns are changes of the ``free`` parameters that move a path by one `misfit`."""
         flat = self.sensitivity.reshape(len(self.theta), -1) * free[:, None]
-        levels, axes, scale = spectrum(flat @ flat.T / len(self.model))
-        kept = levels > 1e-10
-        root = axes[:, kept] / np.sqrt(levels[kept]) @ axes[:, kept].T
-        return root / scale[:, None] * self.misfit
+        return covariance_root(flat @ flat.T / len(self.model))[0] * self.misfit
 
 
 # Gives the theta that it prefers, its number of steps, and whether it converged.
@@ -87,8 +85,7 @@ def fit_by_matching(
     """
     system, windows = problem.system, cut_into_windows(problem.data, problem.typical_gap)
     # A lone row says nothing about slopes.
-    windows = windows.select((windows.lengths > 1)[windows.owner])
-    windows = replace(windows, offsets=np.unique(windows.offsets))
+    windows = windows.select((windows.lengths > 1)[windows.owner]).without_empty()
     at = windows.times, windows.controls
     candidates = [
         candidate

@@ -110,7 +110,7 @@ class System:
         states += units.mean
         return Points(
             states.reshape(x.shape),
-            units.time_origin + t / units.rate,
+            units.user_times(t),
             units.control_mean + u * units.control_scale,
         )
 

@@ -14,10 +14,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..._numerics.arrays import Array
-from ..curvature import Curvature, Uncertainty
+from ..curvature import Curvature
+from .ascent import newton_step
 from .dynamics import ParametricDynamics
+from .information import corrected
 from .likelihood import Likelihood
-from .scoring import corrected, newton_step
 
 _MAX_ITER = 12
 _TOL = 2e-3
@@ -51,5 +52,5 @@ def unblur(top: Likelihood, progress: Callable[[str], None]) -> ParametricDynami
 
 def _bent(point: Likelihood, vector: Array) -> Likelihood:
     s = point.smoothed
-    known = Uncertainty(s.covariance, s.drift_score[1])
-    return replace(point, curvature=Curvature.of(point.dynamics, s.grid, s.mean, known)).at(vector)
+    curvature = Curvature.of(point.dynamics, s.grid, s.mean, s.uncertainty)
+    return replace(point, curvature=curvature).at(vector)

@@ -15,12 +15,12 @@ from functools import cached_property
 import numpy as np
 
 from ..._numerics.arrays import Array
+from .ascent import maximise
 from .draws import Territory
 from .dynamics import ParametricDynamics, Posterior
+from .information import FLAT, covariance_root, spectrum
 from .likelihood import Likelihood
-from .scoring import maximise, spectrum
 
-_FLAT = 1e-10  # relative curvature under which the data say nothing about a direction
 _PRIOR_CURVATURE = 0.25
 _PROBE = 0.05  # of a standard error
 
@@ -43,9 +43,9 @@ def assess(
                 _off_zero(top)
             )
             centre = maximise(start, 30, 0.01, lambda _: progress("error bars")).top
-            root, flat = _inverse_root(_observed_information(centre))
+            root, flat = covariance_root(_observed_information(centre))
     except np.linalg.LinAlgError:  # too few rows to bound the variances at all
-        centre, (root, flat) = top, _inverse_root(top.information + _prior_curvature(top))
+        centre, (root, flat) = top, covariance_root(top.information + _prior_curvature(top))
     size = n_theta + len(top.dynamics.shape)
     offset = np.where(np.arange(len(root)) < n_theta, centre.vector - top.vector, 0)
     spread = np.c_[root, offset * ~flat][:size]
@@ -105,7 +105,7 @@ def _basis(top: Likelihood) -> Array:
     """Shifts of the increments that span those of theta, each one standard error long."""
     effects = top.filter.whiten(top.theta_shifts)
     levels, axes, scale = spectrum(effects.T @ effects)
-    kept = levels > _FLAT
+    kept = levels > FLAT
     return top.theta_shifts @ (axes[:, kept] / np.sqrt(levels[kept]) / scale[:, None])
 
 
@@ -121,7 +121,7 @@ def _off_zero(top: Likelihood) -> Array:
 def _observed_information(point: Likelihood) -> Array:
     """The point's information, with theta's rows from differences of the gradient."""
     levels, axes, scale = spectrum(point.information)
-    if levels.min() < _FLAT:
+    if levels.min() < FLAT:
         return point.information
     below, above = (bound - point.vector for bound in point.bounds)
     steps = (_PROBE / scale * np.where(above < -below, -1, 1)).clip(below, above)
@@ -136,15 +136,3 @@ def _observed_information(point: Likelihood) -> Array:
     # Far from a quadratic, differences can say anything.
     back = np.linalg.inv(root @ turn)
     return back.T * ratios.clip(0.25, 4) @ back
-
-
-def _inverse_root(information: Array) -> tuple[Array, Array]:
-    """A root of the covariance, and which unknowns take part in a flat direction.
-
-    Flat directions get no spread, since they change no forecast.
-    """
-    levels, axes, scale = spectrum(information)
-    kept = levels > _FLAT
-    # The symmetric root, because the signs of eigenvectors would make draws depend on units.
-    root = axes[:, kept] / np.sqrt(levels[kept]) @ axes[:, kept].T / scale[:, None]
-    return root, (axes[:, ~kept] ** 2).sum(1) > 1e-6

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from ..._numerics.arrays import Array
+from .information import corrected, spectrum
 from .likelihood import Likelihood
 
 _LONGEST_FALL, _LONGEST_RISE = 2.5, 1.5  # of a log variance in one step
@@ -45,27 +46,6 @@ def maximise(
         recent = [*recent, change][-_MEMORY:] if gain < 1 else []
         point = following
     return Ascent(point, max_iter, False)
-
-
-def spectrum(information: Array) -> tuple[Array, Array, Array]:
-    """Eigenvalues and eigenvectors once the diagonal is scaled to one, and that scale."""
-    scale = np.sqrt(np.diag(information).clip(0))
-    scale[scale == 0] = 1
-    levels, axes = np.linalg.eigh(information / np.outer(scale, scale))
-    return levels, axes, scale
-
-
-def corrected(information: Array, recent: list[tuple[Array, Array]]) -> Array:
-    """BFGS updates, for the curvature of the log-determinants that the information leaves out."""
-    for step, change in recent:
-        expected = information @ step
-        if step @ change > 0.1 * (step @ expected) > 0:
-            information = (
-                information
-                + np.outer(change, change) / (step @ change)
-                - np.outer(expected, expected) / (step @ expected)
-            )
-    return information
 
 
 def newton_step(point: Likelihood, information: Array) -> tuple[Array, float]:
