@@ -35,6 +35,7 @@ setup(
         "pandas>=2.2",
         "scikit-learn>=1.6",
         "scipy>=1.11.3",
+        "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
     extras_require={

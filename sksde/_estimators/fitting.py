@@ -21,6 +21,7 @@ from .._boundary.schema import Schema
 from .._inference.model import Model
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .._numerics.threads import on_one_thread
 from .checks import check_count
 from .limits import check_fit_size
 from .progress import progress_bar
@@ -78,6 +79,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self.__dict__ = twin.__dict__
         return self
 
+    @on_one_thread
     def _fit(self, X: Any, y: Any) -> None:
         self._check_parameters()
         schema, batch = Schema.learn(

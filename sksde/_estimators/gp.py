@@ -58,7 +58,7 @@ class _GPRegressor(BaseDynamicsRegressor):
                     "or need a longer lengthscale."
                 ),
                 ConvergenceWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         model = Model(outcome.dynamics, units)
         self._report(outcome, model)

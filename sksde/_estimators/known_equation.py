@@ -67,13 +67,13 @@ class KnownEquationRegressor(BaseDynamicsRegressor):
                 f"The data do not determine {', '.join(flat)}: other values fit as well. Fix or "
                 "merge parameters in the equation, or try another theta0.",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
         elif not fit.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge in {fit.n_iter} iterations. Raise "
                 "max_iter, or narrow the search with theta0 and bounds.",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
         return Model(dynamics, units)

@@ -10,6 +10,7 @@ import numpy as np
 from .._numerics.arrays import Array
 from .._numerics.dynamics import Dynamics, States
 from .._numerics.sequences import Sequences
+from .._numerics.threads import on_one_thread
 from . import conditioning
 from .sampling import sample_paths
 from .units import Units
@@ -40,6 +41,7 @@ class Model:
         """Standard deviation of the observation noise."""
         return self.units.user_std(np.diag(self.dynamics.noise))
 
+    @on_one_thread
     def smooth(self, data: Sequences) -> tuple[Array, Array]:
         """Mean and standard deviation of the states at every row."""
         d, standard = self._n_observed, self.units.standardise(data)
@@ -50,6 +52,7 @@ class Model:
         means, stds = zip(*blocks, strict=True)
         return np.concatenate(means), np.concatenate(stds)
 
+    @on_one_thread
     def final_states(self, data: Sequences) -> States:
         """Where each sequence stands after all of its rows."""
         return conditioning.final_states(self.dynamics, self.units.standardise(data))
@@ -58,11 +61,13 @@ class Model:
         states, times, controls = self._standard_points(x, t, u, velocity)
         return States(times, states, np.zeros((*states.shape, states.shape[1])), controls)
 
+    @on_one_thread
     def log_likelihood(self, data: Sequences) -> Array:
         """One value per sequence, given its first observed row."""
         terms, counted = conditioning.log_likelihoods(self.dynamics, self.units.standardise(data))
         return np.bincount(data.owner, terms - counted @ np.log(self.units.scale), len(data))
 
+    @on_one_thread
     def innovations(self, data: Sequences) -> Array:
         """Standardised one-step errors. A column that is not modelled has none."""
         errors = np.full(data.values.shape, np.nan)
@@ -70,6 +75,7 @@ class Model:
         errors[:, self.units.kept] = conditioning.innovations(self.dynamics, standard)
         return errors
 
+    @on_one_thread
     def paths(
         self, start: States, future: Sequences, n_paths: int, seed: int
     ) -> tuple[Array, Array]:
@@ -84,6 +90,7 @@ class Model:
         samples += paths
         return paths, samples
 
+    @on_one_thread
     def moments(
         self, start: States, future: Sequences, n_paths: int, seed: int
     ) -> tuple[Array, Array]:
@@ -164,6 +171,7 @@ class Model:
             states = np.hstack([states, velocity[:, units.kept] / (units.scale * units.rate)])
         return states, units.standard_times(t), units.standard_controls(u)
 
+    @on_one_thread
     def _in_blocks(
         self,
         function: Callable[[Array, Array, Array], Array],

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_info, threadpool_limits
 from truth import noisy, relative_error, simulate
 
 from sksde import GPODERegressor, GPSDERegressor
@@ -134,8 +135,16 @@ def test_rows_past_the_first_sample_still_count():
 
 
 def test_too_few_iterations_warn():
-    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
         assert not GPSDERegressor(max_iter=1, method="evidence").fit(SMALL).converged_
+    assert caught[0].filename == __file__
+
+
+def test_blas_gets_its_threads_back():
+    with threadpool_limits(2, user_api="blas"):
+        before = threadpool_info()
+        GPSDERegressor().fit(SMALL).forecast(3)
+        assert threadpool_info() == before
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from ..._numerics.process import Process
 from ..gp_dynamics import Inputs
 from .settings import STRUCTURED, Settings
 
-MAX_INDUCING = 100
+_AUTO_INDUCING = 100
 _DIFFUSION_INDUCING = 24
 _MAX_MIXED = 5  # inputs, past which the monomials are pure powers
 _TYPICAL = 1.5  # lengthscale for one input; distances grow with the root of their number
@@ -25,7 +25,7 @@ _TYPICAL = 1.5  # lengthscale for one input; distances grow with the root of the
 def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Array) -> Process:
     """Zero drift, with only the linear monomials switched on."""
     structured = settings.kernel in STRUCTURED
-    limit = settings.n_inducing or MAX_INDUCING
+    limit = settings.n_inducing or _AUTO_INDUCING
     recipes = _recipes(
         Matern if settings.kernel == "matern" else SquaredExponential,
         inputs,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
-from ..gp_dynamics import GPDynamics, Inputs
+from ..gp_dynamics import GPDynamics
 from ..grid import Grid, informative_rows
 from ..outliers import screening_cost, without_outliers
 from .ascent import Ascent, Proposal
@@ -47,6 +47,7 @@ class Fit:
 def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], None]) -> Fit:
     """Fit standardised ``data``."""
     data = data.select(informative_rows(data))
+    data = data.select(np.repeat(data.lengths > 1, data.lengths))  # one row shows no motion
     step = min(_STEP, settings.period / 12 or _STEP, settings.time_lengthscale or _STEP)
     n_observed = data.values.shape[1]
     with np.errstate(all="ignore"):
@@ -171,10 +172,7 @@ def _settle(ascent: Ascent) -> bool:
 def _start(grid: Grid, settings: Settings, order: int) -> Proposal:
     """No drift, and the increments' variance shared between the diffusion and the noise."""
     n_observed = grid.values.shape[1]
-    frequency = 2 * np.pi / settings.period if settings.period else 0.0
-    inputs = Inputs(
-        order * n_observed, grid.controls.shape[1], settings.time_lengthscale != np.inf, frequency
-    )
+    inputs = settings.inputs(order * n_observed, grid.controls.shape[1])
     states = grid.guess(np.zeros(inputs.n_states))
     rows = grid.rows
     joined = np.diff(np.cumsum(grid.first)[rows]) == 0

@@ -69,9 +69,8 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
         without = precision + carried**2 / spread[:, None]
         swapped = (pull + carried * (mean / spread)[:, None]) ** 2 / without
         gains = _worth(swapped) - costs - worth[on, None]
-        gains[:, on] = 0
+        gains[:, on] = gains[costs[on] == 0] = 0
         old, new = np.unravel_index(gains.argmax(), gains.shape)
-        gains[costs[on] == 0] = 0
         variances[on] = best_variances[on]
         if gains[old, new] < 10 * _WORTHWHILE:
             break

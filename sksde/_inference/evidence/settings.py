@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..._numerics.arrays import Array
+from ..gp_dynamics import Inputs
 
 KERNELS = ("rbf", "matern", "spectral_mixture", "divergence_free", "curl_free")
 STRUCTURED = ("divergence_free", "curl_free")
@@ -28,3 +29,7 @@ class Settings:
     max_iter: int = 100
     tol: float = 0.1
     state_scales: Array = field(default_factory=lambda: np.ones(1))  # in the user's units
+
+    def inputs(self, n_states: int, n_controls: int) -> Inputs:
+        frequency = 2 * np.pi / self.period if self.period else 0.0
+        return Inputs(n_states, n_controls, self.time_lengthscale != np.inf, frequency)

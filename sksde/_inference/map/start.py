@@ -12,7 +12,6 @@ from ..._numerics.kernels import SquaredExponential
 from ..._numerics.monomials import Monomials
 from ..._numerics.process import Process
 from ..evidence import Settings
-from ..gp_dynamics import Inputs
 from ..grid import Grid
 from .dynamics import MapDynamics
 
@@ -28,7 +27,7 @@ def initial_dynamics(
 ) -> MapDynamics:
     """``states`` are the grid's values with the gaps filled."""
     n_states = states.shape[1]
-    inputs = Inputs(n_states, grid.controls.shape[1], settings.time_lengthscale != np.inf, 0.0)
+    inputs = settings.inputs(n_states, grid.controls.shape[1])
     visited = inputs(states, grid.times, grid.controls)
     scales = np.full(len(visited), np.sqrt(inputs.time_column))
     if settings.lengthscale is not None:

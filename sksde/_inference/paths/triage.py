@@ -10,7 +10,6 @@ from ..._numerics.inducing import Recipe
 from ..._numerics.kernels import SquaredExponential
 from ..._numerics.sequences import Sequences
 from ..evidence import Fit, Settings
-from ..gp_dynamics import Inputs
 
 _POINTS = 1500
 _NEIGHBOURS = 40
@@ -75,8 +74,7 @@ def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
 
 def _places(x: Array, t: Array, u: Array, settings: Settings) -> Array:
     """Everything that the drift may depend on, (columns, n), on the scale of the states."""
-    frequency = 2 * np.pi / settings.period if settings.period else 0.0
-    inputs = Inputs(x.shape[1], u.shape[1], settings.time_lengthscale != np.inf, frequency)
+    inputs = settings.inputs(x.shape[1], u.shape[1])
     if not inputs.timed:
         return inputs(x, t, u)
     places = inputs(x, t, u)
