@@ -25,7 +25,7 @@ class Outskirts:
     box: Box
     line: Array  # (outputs, columns) slopes of the force's regression line
     intercept: Array  # (outputs,)
-    stationary: Array  # (outputs,) whether that state shows no trend in the data
+    stationary: Array  # (outputs,) whether that state is to be held near the data
     spring: Array  # (outputs, states), times the distance past REACH
     covered: Array  # (kernels, 1) nearness to an inducing point down to which the posterior holds
     doubt: Array  # (outputs, kernels) the drift's variance far from them all

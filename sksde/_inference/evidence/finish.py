@@ -19,6 +19,7 @@ _MARGIN = 1.0  # standard deviations past the data within which a polynomial is 
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _SCALE_MARGIN = 1.5  # the same for the log of the diffusion
 _MOST_UNDONE = 0.6  # share of the damping
+_RETURNS = 10.0  # times of return within the data that show a state to be stationary
 _TREND = 0.5  # mean rate of change, over its spread, from which a state has a trend
 _POINTS = 300
 
@@ -52,7 +53,10 @@ def less_damped(dynamics: GPDynamics, tracks: list[Track]) -> GPDynamics:
 def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics:
     """Tame the drift outside the tracks, and set the integrator's step. ``link`` is the fit's."""
     columns, pool = dynamics.inputs, pool_of(dynamics, tracks)
-    box = _box(dynamics, tracks, _margin(dynamics.force, pool))
+    share = _kernel_share(dynamics.force, pool)
+    # Monomials extrapolate, and kernels hardly do.
+    box = _box(dynamics, tracks, _MARGIN * (1 - 0.9 * share))
+    duration = sum(track.grid.steps.sum() for track in tracks)
     if dynamics.log_scale is not None:
         seen = dynamics.log_scale(pool).clip(*dynamics.scale_range)
         dynamics = replace(
@@ -68,17 +72,17 @@ def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics
     return replace(
         dynamics,
         force=dynamics.force.confined(box),
-        outskirts=_outskirts(dynamics, pool, box),
+        outskirts=_outskirts(dynamics, pool, box, share, duration),
         max_step=float(max_step),
     )
 
 
-def _margin(force: Process, pool: Array) -> float:
-    """How far past the data to trust the force: monomials extrapolate, and kernels hardly do."""
+def _kernel_share(force: Process, pool: Array) -> float:
+    """How much of the force's variance over the data is the kernels'."""
     kernels = force.weights.copy()
     kernels[:, force.basis.parts[-1]] = 0
     share = replace(force, weights=kernels)(pool).var(1).sum() / (force(pool).var(1).sum() + 1e-12)
-    return _MARGIN * (1 - 0.9 * min(share, 1))
+    return min(share, 1)
 
 
 def _box(dynamics: GPDynamics, tracks: list[Track], margin: float) -> Box:
@@ -106,7 +110,7 @@ def _line(dynamics: GPDynamics, pool: Array, force: Array) -> tuple[Array, Array
     return slopes, force.mean(1) - slopes @ centre
 
 
-def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
+def _outskirts(dynamics: GPDynamics, pool: Array, box: Box, kernel_share: float, duration: float) -> Outskirts:
     process, n_forced, n_states = dynamics.force, len(dynamics.q), dynamics.inputs.n_states
     basis, force = process.basis, process(pool)
     line, intercept = _line(dynamics, pool, force)
@@ -116,7 +120,10 @@ def _outskirts(dynamics: GPDynamics, pool: Array, box: Box) -> Outskirts:
         line[:] = 0  # it would break the field's structure
     rates = force if dynamics.order == 1 else pool[n_forced:n_states]
     steady = np.abs(rates.mean(1)) < _TREND * rates.std(1)
-    stationary = steady & (not isinstance(basis, PotentialBasis))
+    # A polynomial flow may swing far out by rights, so there a state must be seen to return.
+    stationary = -np.diag(line[:, :n_forced]) * duration > _RETURNS
+    if kernel_share > 0.3 and not (dynamics.inputs.timed or isinstance(basis, PotentialBasis)):
+        stationary |= steady
 
     nearness = basis.nearness(pool, basis.features(pool))
     covered = np.minimum(nearness.min(1, keepdims=True), _COVERED).clip(1e-6)
