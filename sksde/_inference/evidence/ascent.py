@@ -32,6 +32,7 @@ class Proposal:
     structure: str  # of the diffusion matrix
     gain: float = np.inf  # in log evidence, as the quadratic models promise it
     scale_penalty: float = 0.0  # the log-diffusion's share of the log evidence
+    regression: Regression | None = None  # that the drift came from
 
 
 class Ascent:
@@ -70,7 +71,7 @@ class Ascent:
         if not low < evidence < high:
             return False
         self.here, self.regression, self.evidence = here, regression, evidence
-        self.accepted = replace(self.proposal, tracks=here.tracks)
+        self.accepted = replace(self.proposal, tracks=here.tracks, regression=regression)
         return True
 
     def climb(self, n_steps: int, tol: float, *, tuning: bool = True, survey: bool = False) -> bool:
@@ -127,7 +128,9 @@ class Ascent:
         self.here = self._assessment(basis, True, None if last else score)
         self.regression = retune(regress(self.here.quadratic, basis, prior))
         dynamics = replace(dynamics, force=self.regression.process)
-        self.proposal = replace(self.proposal, dynamics=dynamics, tracks=self.here.tracks)
+        self.proposal = replace(
+            self.proposal, dynamics=dynamics, tracks=self.here.tracks, regression=self.regression
+        )
         if scores:
             self._propose_variances(reduce(add, scores), 1.0, tuning=True, survey=False)
 
@@ -150,7 +153,9 @@ class Ascent:
         if rate < 1:  # with all else held, a short enough step cannot lose evidence
             pairs = zip(here.tracks, tracks, strict=True)
             tracks = [replace(old, states=new.states) for old, new in pairs]
-        self.proposal = Proposal(replace(dynamics, force=force), tracks, structure, gain)
+        self.proposal = Proposal(
+            replace(dynamics, force=force), tracks, structure, gain, regression=regression
+        )
         self._propose_variances(scores, rate, tuning=tuning, survey=survey)
 
     def _propose_variances(

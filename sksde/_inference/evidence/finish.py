@@ -18,7 +18,7 @@ from .likelihood import Track
 _MARGIN = 1.0  # standard deviations past the data within which a polynomial is left as it is
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _SCALE_MARGIN = 1.5  # the same for the log of the diffusion
-_MOST_UNDONE = 0.6  # share of the damping
+
 _RETURNS = 10.0  # times of return within the data that show a state to be stationary
 _TREND = 0.5  # mean rate of change, over its spread, from which a state has a trend
 _POINTS = 300
@@ -30,24 +30,6 @@ def speed(dynamics: GPDynamics, track: Track) -> Array:
     for _ in range(3):
         power = power @ power
     return (power**2).sum((1, 2)) ** (1 / 16)
-
-
-def less_damped(dynamics: GPDynamics, tracks: list[Track]) -> GPDynamics:
-    """Undo the excess of damping that fitting a series to its own past brings.
-
-    Over a time ``T`` a rate of return ``λ`` comes out too high by about ``4 / T``, which is twice
-    its variance over itself. On a short series that makes forecasts too narrow.
-    """
-    force, pool = dynamics.force, pool_of(dynamics, tracks)
-    slopes = force.basis.gradient(pool, force.basis.features(pool))[-len(dynamics.q) :]
-    in_weights = force.basis.collect(slopes.mean(2))
-    damping = -float(np.vdot(in_weights, force.weights))
-    white = force.whitened(in_weights)
-    if damping <= 0 or (variance := white @ white) < 1e-12:
-        return dynamics
-    excess = min(2 * variance / damping, _MOST_UNDONE * damping)
-    weights = force.weights + force.deviations(white[:, None])[0] * excess / variance
-    return replace(dynamics, force=replace(force, weights=weights))
 
 
 def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics:
@@ -110,7 +92,9 @@ def _line(dynamics: GPDynamics, pool: Array, force: Array) -> tuple[Array, Array
     return slopes, force.mean(1) - slopes @ centre
 
 
-def _outskirts(dynamics: GPDynamics, pool: Array, box: Box, kernel_share: float, duration: float) -> Outskirts:
+def _outskirts(
+    dynamics: GPDynamics, pool: Array, box: Box, kernel_share: float, duration: float
+) -> Outskirts:
     process, n_forced, n_states = dynamics.force, len(dynamics.q), dynamics.inputs.n_states
     basis, force = process.basis, process(pool)
     line, intercept = _line(dynamics, pool, force)

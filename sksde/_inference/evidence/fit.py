@@ -14,7 +14,8 @@ from ..grid import Grid, informative_rows
 from ..outliers import screening_cost, without_outliers
 from .ascent import Ascent, Proposal
 from .bases import initial_drift
-from .finish import finish, less_damped, speed
+from .corrections import less_damped, with_near_misses
+from .finish import finish, speed
 from .likelihood import Track
 from .regression import Regression
 from .settings import STRUCTURED, Settings
@@ -65,12 +66,14 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
         innovations, tracks = local.filter.innovations, ascent.proposal.tracks
         _extend(ascent, grid, len(sample))
     proposal = ascent.proposal
+    assert proposal.regression is not None
+    dynamics = with_near_misses(proposal.dynamics, proposal.regression, proposal.tracks)
     return Fit(
-        finish(less_damped(proposal.dynamics, proposal.tracks), proposal.tracks, step),
+        finish(less_damped(dynamics, proposal.tracks), proposal.tracks, step),
         tracks[0].grid,
         tracks[0].states,
         innovations,
-        ascent.regression,
+        proposal.regression,
         proposal.structure,
         evidence,
         ascent.n_iter,

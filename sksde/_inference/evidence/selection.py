@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import expit
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
 
 _FREE_LINEAR, _NONLINEAR, _FACTOR = 3, 1.25, 0.5
 _LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
+_NEGLIGIBLE = 0.05  # chance that a weight belongs
 _WORTHWHILE = 0.02  # gain in log evidence
 
 
@@ -35,6 +37,27 @@ def _worth(squares: Array) -> Array:
     return (squares - 1 - np.log(squares)) / 2
 
 
+class _Verdict:
+    """What the data say of each weight once all the other active ones have had their say."""
+
+    def __init__(self, information: Array, target: Array, variances: Array, costs: Array) -> None:
+        self.on = on = np.flatnonzero(variances)
+        rows, own = information[on], np.diag(information)
+        covariance = np.linalg.inv(rows[:, on] + np.diag(1 / variances[on]))
+        self.mean, self.spread = covariance @ target[on], np.diag(covariance)
+        self.carried = covariance @ rows
+        precision, self.pull = own - (rows * self.carried).sum(0), target - self.mean @ rows
+        precision[on], self.pull[on] = 1 / self.spread - 1 / variances[on], self.mean / self.spread
+        floor = 1e-9 * own.clip(0) + 1e-9  # under which a weight is only a mix of the others
+        self.precision = np.maximum(precision, floor)
+        self.squares = np.where(precision > floor, self.pull**2 / self.precision, 0)
+        self.worth = _worth(self.squares) - costs
+
+
+def _best_variance(squares: Array, precision: Array) -> Array:
+    return (squares - 1).clip(_LEAST) / precision.clip(1e-2)
+
+
 def select(information: Array, target: Array, variances: Array, costs: Array) -> Array:
     """Prior variances at a local maximum of the evidence, by adding, dropping and swapping.
 
@@ -42,38 +65,40 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
     ``variances``. It uses the quantities of Tipping and Faul's fast marginal likelihood.
     A weight that costs nothing is always active, so that its uncertainty stays in the model.
     """
-    variances, own = variances.copy(), np.diag(information)
-    floor = 1e-9 * own.clip(0) + 1e-9  # under which a weight is only a mix of the others
+    variances, free = variances.copy(), costs == 0
     for _ in range(4 * len(target)):
-        on = np.flatnonzero(variances)
-        rows = information[on]
-        covariance = np.linalg.inv(rows[:, on] + np.diag(1 / variances[on]))
-        mean, spread, carried = covariance @ target[on], np.diag(covariance), covariance @ rows
-        # What the data say of each weight once all the other active ones have had their say.
-        precision, pull = own - (rows * carried).sum(0), target - mean @ rows
-        precision[on], pull[on] = 1 / spread - 1 / variances[on], mean / spread
-        precision = np.maximum(precision, floor)
-        squares = pull**2 / precision
-        best_variances = (squares - 1).clip(_LEAST) / precision.clip(1e-2)
-        worth = np.where(precision > floor, _worth(squares), 0) - costs
-
-        moves = worth.copy()
+        now = _Verdict(information, target, variances, costs)
+        on, best_variances = now.on, _best_variance(now.squares, now.precision)
+        moves = now.worth.copy()
         moves[on] *= -1
-        moves[costs == 0] = np.where(variances[costs == 0] > 0, 0, np.inf)
+        moves[free] = np.where(variances[free] > 0, 0, np.inf)
         best = int(moves.argmax())
         if moves[best] > _WORTHWHILE:
             variances[best] = 0 if variances[best] else best_variances[best]
             continue
         if not len(on):
             break
-        without = precision + carried**2 / spread[:, None]
-        swapped = (pull + carried * (mean / spread)[:, None]) ** 2 / without
-        gains = _worth(swapped) - costs - worth[on, None]
-        gains[:, on] = gains[costs[on] == 0] = 0
+        without = now.precision + now.carried**2 / now.spread[:, None]
+        swapped = (now.pull + now.carried * (now.mean / now.spread)[:, None]) ** 2 / without
+        gains = _worth(swapped) - costs - now.worth[on, None]
+        gains[:, on] = gains[free[on]] = 0
         old, new = np.unravel_index(gains.argmax(), gains.shape)
         variances[on] = best_variances[on]
         if gains[old, new] < 10 * _WORTHWHILE:
             break
         variances[on[old]] = 0
-        variances[new] = (swapped[old, new] - 1).clip(_LEAST) / without[old, new].clip(1e-2)
+        variances[new] = _best_variance(swapped[old], without[old])[new]
     return variances
+
+
+def hedge(information: Array, target: Array, variances: Array, costs: Array) -> Array:
+    """Prior variances that let each pruned weight in as far as it is likely to belong.
+
+    This stands for an average over selections: a term that just missed still shapes forecasts a
+    little, and widens them.
+    """
+    now = _Verdict(information, target, variances, costs)
+    chance = expit(now.worth + _NONLINEAR).clip(max=0.5)
+    share = chance * (1 - 1 / now.squares.clip(1 + _LEAST))
+    partial = share / (1 - share) / now.precision.clip(1e-2)
+    return np.where(variances > 0, variances, partial * (chance > _NEGLIGIBLE))
