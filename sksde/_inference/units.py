@@ -134,7 +134,7 @@ def _rate(data: Sequences, standard: Array) -> float:
 
     For an oscillation the mean squared increment grows as ``(rate * lag)²`` on top of a constant
     from the noise, so its growth between a lag and twice that lag gives the rate. The lag doubles
-    until the growth is clear.
+    until the growth is clear, or has passed its peak.
     """
     ahead = data.remaining
 
@@ -150,11 +150,18 @@ def _rate(data: Sequences, standard: Array) -> float:
         return 1.0
     lag, (near, span) = 1, increments(1)
     rate = np.sqrt(np.fmax.reduce(near, initial=0.01)) / span / 2
+    before = np.zeros(standard.shape[1])
     while 2 * lag <= ahead.max():
         far, far_span = increments(2 * lag)
         growth = np.fmax.reduce(far - near, initial=0.01)
         rate = np.sqrt(growth / 3) / span
         if growth > _CLEAR_GROWTH or np.fmax.reduce(near, initial=0) > 1.5:
             break
+        # A state may relax within a well that is small beside its whole range.
+        if ((far - near < 0.8 * before) & (before > 0)).any():
+            rate = max(rate, 0.5 / span)
+            break
+        chance = max(0.1, 10 / np.sqrt(np.count_nonzero(ahead >= 2 * lag)))
+        before = np.where(far - near > chance * near, np.fmax(before, far - near), before)
         lag, near, span = 2 * lag, far, far_span
     return float(rate)

@@ -134,6 +134,19 @@ def test_rows_past_the_first_sample_still_count():
     assert errors[1] < errors[0] / 2.5
 
 
+def sine_ring(x, t, u):
+    return 1.5 * np.sin(np.roll(x, -1, 1)) - 0.4 * x
+
+
+@pytest.mark.parametrize(("n_states", "bound"), [(1, 0.06), (3, 0.15)])
+def test_long_stays_in_wells_do_not_hide_the_ways_between(n_states, bound):
+    rng = np.random.default_rng(0)
+    states = simulate(sine_ring, rng.normal(0, 2, (70, n_states)), 1000, 0.1, 0.5, rng)
+    model = GPSDERegressor(dt=0.1).fit(noisy(states[:50], 0.1, rng))
+    fresh = np.vstack(states[50:, :200])
+    assert relative_error(model.drift(fresh), sine_ring(fresh, 0, None)) < bound
+
+
 def test_too_few_iterations_warn():
     with pytest.warns(ConvergenceWarning, match="Raise max_iter") as caught:
         assert not GPSDERegressor(max_iter=1, method="evidence").fit(SMALL).converged_

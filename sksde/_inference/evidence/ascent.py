@@ -12,16 +12,17 @@ import numpy as np
 from ..._numerics.basis import Basis
 from ..gp_dynamics import GPDynamics
 from . import variances
-from .assessment import Assessment, Scores
+from .assessment import Assessment, Scores, covering_pool
 from .bases import initial_log_scale
 from .coupling import coupled_weights
-from .lengthscales import BasisSearch, carried_variances
+from .lengthscales import BasisSearch, bases_for_more
 from .likelihood import Local, Track
 from .log_scale import ScaleScore, stepped
 from .regression import Quadratic, Regression, regress, retune, tune
 from .settings import Settings
 
 _DECISIVE = 3.0  # gain in log evidence that lets the diffusion's components correlate
+_SWEPT_INDUCING = 70  # the most points of a kernel in a sweep, whose cost grows with their square
 _NEAR = 5.0  # log evidence left to gain, under which the top is near
 
 
@@ -119,14 +120,22 @@ class Ascent:
         self.accepted = self.proposal = replace(self.proposal, tracks=tracks)
         dynamics, structure, scores = self.proposal.dynamics, self.proposal.structure, []
 
-        def score(local: Local) -> None:
+        pool = covering_pool(dynamics, tracks)
+        (basis, prior), *rivals = bases_for_more(
+            self.regression, self.here, pool, more_data, _SWEPT_INDUCING
+        )
+        others: list[Quadratic] = []
+
+        def also(local: Local) -> None:
             still = np.zeros((*local.smoothed.residual.shape, 1))
             scores.append(Scores.of(local, still, structure, dynamics.log_scale is not None))
+            for rival, _ in rivals:
+                others[:] = [reduce(add, others, local.quadratic(rival, self.joint))]
 
-        basis, growth = BasisSearch().proposal(self.regression, self.here, more_data)
-        prior = carried_variances(self.regression, basis, growth)
-        self.here = self._assessment(basis, True, None if last else score)
-        self.regression = retune(regress(self.here.quadratic, basis, prior))
+        self.here = self._assessment(basis, True, None if last else also)
+        candidates = zip([self.here.quadratic, *others], [(basis, prior), *rivals], strict=False)
+        fits = [retune(regress(quadratic, *start)) for quadratic, start in candidates]
+        self.regression = max(fits, key=lambda fit: fit.evidence)
         dynamics = replace(dynamics, force=self.regression.process)
         self.proposal = replace(
             self.proposal, dynamics=dynamics, tracks=self.here.tracks, regression=self.regression

@@ -19,6 +19,7 @@ from .regression import Quadratic
 from .variances import Residuals, VarianceScore
 
 _POOL = 1000  # states among which inducing points are picked
+_COVERED, _CELL = 200_000, 0.3  # states searched for rare places, and the size of a place
 _PROBES = 12  # columns that stand for the drift's posterior covariance
 _SHARPNESS = 2.5  # the shortest lengthscale, in standard deviations of the states' blur
 _HELD = 40_000_000  # numbers that the linearisations kept between passes may take
@@ -28,6 +29,15 @@ def pool_of(dynamics: GPDynamics, tracks: list[Track]) -> Array:
     """An even sample of the inputs that the tracks visit, (columns, n)."""
     stride = sum(len(track.grid) for track in tracks) // _POOL + 1
     return np.hstack([dynamics.inputs(*track.points(stride)) for track in tracks])
+
+
+def covering_pool(dynamics: GPDynamics, tracks: list[Track]) -> Array:
+    """Inputs from every place that the tracks visit, however rarely, (columns, n)."""
+    stride = sum(len(track.grid) for track in tracks) // _COVERED + 1
+    inputs = np.hstack([dynamics.inputs(*track.points(stride)) for track in tracks])
+    cells = np.round(inputs / (_CELL * inputs.std(1, keepdims=True) + 1e-12))
+    first = np.sort(np.unique(np.pi ** np.linspace(0, 4, len(cells)) @ cells, return_index=True)[1])
+    return np.hstack([pool_of(dynamics, tracks), inputs[:, first[:: len(first) // _POOL + 1]]])
 
 
 @dataclass(frozen=True)

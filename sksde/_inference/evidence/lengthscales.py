@@ -85,6 +85,28 @@ class BasisSearch:
         return replace(basis, kernels=tuple(kernels)), growth
 
 
+def bases_for_more(
+    regression: Regression, here: Assessment, pool: Array, more_data: float, limit: int
+) -> list[tuple[Basis, Array]]:
+    """A basis for ``more_data`` times the data, with its prior variances; then perhaps a rival.
+
+    The outputs share their scales, and on few rows the strongest output can set them alone. The
+    rival has the shortest of them in every state.
+    """
+    basis, growth = BasisSearch().proposal(regression, here, more_data)
+    kernels, rivals = [], []
+    for term in basis.kernels:
+        recipe, scales = term.recipe, term.log_scales
+        recipe = recipe if recipe.fill else replace(recipe, limit=min(recipe.limit, limit))
+        kernels.append(recipe.resolve(scales, pool, term.tolerance))
+        spatial = recipe.free & (np.arange(len(scales)) < basis.n_states)
+        if len(kernels) == 1 and spatial.any() and np.ptp(scales[spatial]) > 1:
+            even = np.where(spatial, scales[spatial].min(), scales)
+            rivals.append(recipe.resolve(even, pool, 1e-3))
+    bases = [replace(basis, kernels=(first, *kernels[1:])) for first in [kernels[0], *rivals]]
+    return [(each, carried_variances(regression, each, growth)) for each in bases]
+
+
 def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regression:
     """The best of the present scales and some distant ones."""
     for i, recipe in enumerate([term.recipe for term in regression.process.basis.kernels]):
