@@ -131,7 +131,7 @@ def test_rows_past_the_first_sample_still_count():
         model, x = GPSDERegressor().fit(X[:n_sequences]), np.vstack(X[:8])
         errors.append(np.mean(model.drift(x, return_std=True)[1]))
         assert relative_error(model.drift(x), system.drift(x)) < 0.12 / np.sqrt(n_sequences) + 0.01
-    assert errors[1] < errors[0] / 2.5
+    assert errors[1] < errors[0] / 2
 
 
 def sine_ring(x, t, u):

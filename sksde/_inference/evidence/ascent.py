@@ -23,6 +23,7 @@ from .settings import Settings
 
 _DECISIVE = 3.0  # gain in log evidence that lets the diffusion's components correlate
 _SWEPT_INDUCING = 70  # the most points of a kernel in a sweep, whose cost grows with their square
+_RIVALLED = 99_000  # nodes, past which a smaller sweep has tried the rival basis already
 _NEAR = 5.0  # log evidence left to gain, under which the top is near
 
 
@@ -125,14 +126,17 @@ class Ascent:
             self.regression, self.here, pool, more_data, _SWEPT_INDUCING
         )
         others: list[Quadratic] = []
+        if sum(len(track.grid) for track in tracks) > _RIVALLED:
+            rivals = []
 
         def also(local: Local) -> None:
-            still = np.zeros((*local.smoothed.residual.shape, 1))
-            scores.append(Scores.of(local, still, structure, dynamics.log_scale is not None))
+            if not last:
+                still = np.zeros((*local.smoothed.residual.shape, 1))
+                scores.append(Scores.of(local, still, structure, dynamics.log_scale is not None))
             for rival, _ in rivals:
                 others[:] = [reduce(add, others, local.quadratic(rival, self.joint))]
 
-        self.here = self._assessment(basis, True, None if last else also)
+        self.here = self._assessment(basis, True, also)
         candidates = zip([self.here.quadratic, *others], [(basis, prior), *rivals], strict=False)
         fits = [retune(regress(quadratic, *start)) for quadratic, start in candidates]
         self.regression = max(fits, key=lambda fit: fit.evidence)
