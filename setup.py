@@ -34,7 +34,7 @@ setup(
         "numpy>=1.26",
         "pandas>=2.2",
         "scikit-learn>=1.6",
-        "scipy>=1.11.3",
+        "scipy>=1.12",
         "threadpoolctl>=3.1",
         "tqdm>=4.66",
     ],
