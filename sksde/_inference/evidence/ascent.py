@@ -174,11 +174,8 @@ class Ascent:
     def _propose_variances(
         self, scores: Scores, rate: float, *, tuning: bool, survey: bool
     ) -> None:
-        dynamics, structure, score = (
-            self.proposal.dynamics,
-            self.proposal.structure,
-            scores.variances,
-        )
+        dynamics, structure = self.proposal.dynamics, self.proposal.structure
+        score = scores.variances
         q, noise, gain = score.step(
             dynamics.q, dynamics.noise, structure, dynamics.stochastic, rate, self.noise_floor
         )

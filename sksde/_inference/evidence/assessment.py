@@ -25,16 +25,15 @@ _SHARPNESS = 2.5  # the shortest lengthscale, in standard deviations of the stat
 _HELD = 40_000_000  # numbers that the linearisations kept between passes may take
 
 
-def pool_of(dynamics: GPDynamics, tracks: list[Track]) -> Array:
+def pool_of(dynamics: GPDynamics, tracks: list[Track], size: int = _POOL) -> Array:
     """An even sample of the inputs that the tracks visit, (columns, n)."""
-    stride = sum(len(track.grid) for track in tracks) // _POOL + 1
+    stride = sum(len(track.grid) for track in tracks) // size + 1
     return np.hstack([dynamics.inputs(*track.points(stride)) for track in tracks])
 
 
 def covering_pool(dynamics: GPDynamics, tracks: list[Track]) -> Array:
     """Inputs from every place that the tracks visit, however rarely, (columns, n)."""
-    stride = sum(len(track.grid) for track in tracks) // _COVERED + 1
-    inputs = np.hstack([dynamics.inputs(*track.points(stride)) for track in tracks])
+    inputs = pool_of(dynamics, tracks, _COVERED)
     cells = np.round(inputs / (_CELL * inputs.std(1, keepdims=True) + 1e-12))
     first = np.sort(np.unique(np.pi ** np.linspace(0, 4, len(cells)) @ cells, return_index=True)[1])
     return np.hstack([pool_of(dynamics, tracks), inputs[:, first[:: len(first) // _POOL + 1]]])
@@ -63,10 +62,8 @@ class Scores:
         residuals, move = Residuals.of(local.filter, scale, shifts)
         filtered, scales = None, []
         if with_scales:
-            filtered, n_channels = (
-                local.filter.mean,
-                1 if structure == "scalar" else len(dynamics.q),
-            )
+            filtered = local.filter.mean
+            n_channels = 1 if structure == "scalar" else len(dynamics.q)
             inputs = dynamics.inputs(filtered[:-1], *known)
             scales = [ScaleScore.of(residuals, dynamics.q, inputs, n_channels)]
         uncertainty = smoothed.uncertainty if bends(dynamics) else None

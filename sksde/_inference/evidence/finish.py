@@ -16,9 +16,8 @@ from .assessment import pool_of
 from .likelihood import Track
 
 _MARGIN = 1.0  # standard deviations past the data within which a polynomial is left as it is
+_SCALE_MARGIN = 1.5  # by which the log of the diffusion may pass its range on the data
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
-_SCALE_MARGIN = 1.5  # the same for the log of the diffusion
-
 _RETURNS = 10.0  # times of return within the data that show a state to be stationary
 _TREND = 0.5  # mean rate of change, over its spread, from which a state has a trend
 _POINTS = 300

@@ -40,7 +40,6 @@ class Fit:
     innovations: Array  # at the grid's rows
     regression: Regression  # the last one, with every candidate monomial in its basis
     structure: str
-    evidence: float
     n_iter: int
     converged: bool
 
@@ -62,8 +61,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
                 break
             step = max(longest / 3, 0.6 / pace)
             settings = replace(settings, order=ascent.proposal.dynamics.order)
-        local, evidence = ascent.here.held[0], ascent.evidence
-        innovations, tracks = local.filter.innovations, ascent.proposal.tracks
+        innovations, tracks = ascent.here.held[0].filter.innovations, ascent.proposal.tracks
         _extend(ascent, grid, len(sample))
     proposal = ascent.proposal
     assert proposal.regression is not None
@@ -75,7 +73,6 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
         innovations,
         proposal.regression,
         proposal.structure,
-        evidence,
         ascent.n_iter,
         converged,
     )

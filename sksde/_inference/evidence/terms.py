@@ -19,6 +19,7 @@ from ..._numerics.basis import Basis, PotentialBasis
 from ..._numerics.monomials import ONE, Monomials
 from ..gp_dynamics import GPDynamics
 from .fit import Fit
+from .likelihood import Track
 from .regression import Quadratic, best_monomials, regress
 
 # Log prior odds against a term of each degree. A printed term is a claim, so they are longer
@@ -64,8 +65,7 @@ def sparse_terms(fit: Fit, dynamics: GPDynamics, origin: Array) -> Terms:
         ).sum(0)
         for block in chosen.blocks
     )
-    stride = len(fit.grid) // 1000 + 1
-    points = fit.states[::stride], fit.grid.times[::stride], fit.grid.controls[::stride]
+    points = Track(fit.grid, fit.states).points(len(fit.grid) // 1000 + 1)
     force = dynamics.drift(*points)[:, -len(dynamics.q) :].T
     monomials = Monomials(basis.monomials.factors)(dynamics.inputs(*points) - origin[:, None])
     left = ((force - coefficients @ monomials) ** 2).mean(1) / (force**2).mean(1).clip(1e-300)
