@@ -13,8 +13,8 @@ from autograd import grad
 from measuring import milliseconds, print_table
 from threadpoolctl import threadpool_limits
 
-from sksde._inference.gp_dynamics import Inputs
-from sksde._inference.taped import TapedGP
+from sksde._model.gp_dynamics import Inputs
+from sksde._model.taped import TapedGP
 from sksde._numerics.adjoint import rollout
 from sksde._numerics.basis import Basis
 from sksde._numerics.inducing import Recipe

@@ -6,7 +6,7 @@ from ._boundary.split import split_sequences
 from ._estimators.ares_mars import AReSRegressor, MaRSRegressor
 from ._estimators.gp import GPODERegressor, GPSDERegressor
 from ._estimators.parametric import ParametricSDERegressor
-from ._inference.inspection import FixedPoint
+from ._prediction.inspection import FixedPoint
 
 __all__ = [
     "Equations",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sksde._estimators.base import BaseDynamicsRegressor
-from sksde._inference.model import Model
-from sksde._inference.units import Units
+from sksde._model.units import Units
+from sksde._prediction.fitted import Fitted
 
 
 @dataclass(frozen=True)
@@ -85,4 +85,4 @@ class KnownRegressor(BaseDynamicsRegressor):
         units = Units(
             np.zeros(d), np.eye(d), np.arange(d), 0.0, 1.0, np.zeros(c), np.ones(c), np.arange(c)
         )
-        return Model(Relaxation(self.rate, self.sigma, np.full(d, self.noise**2)), units)
+        return Fitted(Relaxation(self.rate, self.sigma, np.full(d, self.noise**2)), units)

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import sksde
 
-LAYERS = ["_numerics", "_inference", "_boundary", "_estimators"]  # all else lies above these
+# All else lies above these.
+LAYERS = [
+    "_numerics",
+    "_model",
+    "_inference",
+    "_prediction",
+    "_fitting",
+    "_published",
+    "_boundary",
+    "_estimators",
+]
 LOWEST_USER = {"pandas": "_boundary", "narwhals": "_boundary", "sklearn": "_estimators"}
 
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._inference.model import Model
-from .._inference.parametric.critic import train_against_critic
-from .._inference.parametric.mmd import minimise_mmd
-from .._inference.parametric.slope_matching import Matcher, fit_by_matching
-from .._inference.parametric.time_kernels import TIME_KERNELS
-from .._inference.parametric.uncertainty import assess
+from .._fitting.parametric.uncertainty import assess
 from .._numerics.sequences import Sequences
+from .._prediction.fitted import Fitted
+from .._published.slopes.critic import train_against_critic
+from .._published.slopes.mmd import minimise_mmd
+from .._published.slopes.slope_matching import Matcher, fit_by_matching
+from .._published.slopes.time_kernels import TIME_KERNELS
 from .checks import check_choice, check_count
 from .known_equation import KnownEquationRegressor
 
@@ -36,7 +36,7 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
     @abstractmethod
     def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher: ...
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
         name = check_choice(self.kernel, "kernel", ("auto", *TIME_KERNELS))
         kernels = [kernel for kernel in TIME_KERNELS.values() if name in ("auto", kernel.name)]
         kind = check_choice(self.diffusion_type, "diffusion_type", ("full", "diag", "scalar"))

@@ -7,7 +7,7 @@ from .forecasting import ForecastingRegressor
 
 
 class BaseDynamicsRegressor(ForecastingRegressor, EquationQueries):
-    """Every method that needs only a fitted `Model`.
+    """Every method that needs only a fitted `Fitted`.
 
     A subclass stores the shared parameters in its ``__init__`` and implements ``_fit_model``.
     """

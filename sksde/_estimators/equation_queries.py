@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.arguments import per_point, read_controls, read_times
-from .._inference.inspection import FixedPoint, fixed_points, stationary_states
 from .._numerics.arrays import Array
+from .._prediction.inspection import FixedPoint, fixed_points, stationary_states
 from .checks import check_count
 from .fitting import SequenceEstimator
 from .limits import check_sample_size
@@ -150,7 +150,7 @@ class EquationQueries(SequenceEstimator):
     def _points(
         self, x: Any, t: Any, controls: Any, velocity: Any
     ) -> tuple[Array, Array, Array, Array | None]:
-        """The arguments of `Model.drift`."""
+        """The arguments of `Fitted.drift`."""
         x = self._states(x, "x")
         n = len(x)
         return (

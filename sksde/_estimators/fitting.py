@@ -18,18 +18,18 @@ from .._boundary.batch import Batch
 from .._boundary.clock import DateClock
 from .._boundary.ends import Ends
 from .._boundary.schema import Schema
-from .._inference.model import Model
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
+from .._prediction.fitted import Fitted
+from .._prediction.query import final_states, informative
 from .checks import check_count
 from .limits import check_fit_size
 from .progress import progress_bar
-from .query import final_states, informative
 
 
 class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
-    """Turns the user's data into a `Model`, by the subclass's ``_fit_model``."""
+    """Turns the user's data into a `Fitted`, by the subclass's ``_fit_model``."""
 
     time: Any
     dt: float | None
@@ -44,7 +44,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     _max_states: ClassVar[float] = 100
 
     @abstractmethod
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
         """Check the subclass's own parameters, fit, and set its own fitted attributes.
 
         ``data`` is sorted and in the user's units. Every sequence starts and ends with a row that

@@ -11,14 +11,14 @@ from .._boundary.batch import Batch, Future
 from .._boundary.ends import Ends
 from .._boundary.horizon import future_after, read_future
 from .._numerics.dynamics import States
+from .._prediction.query import Query, final_states
 from .checks import check_count
 from .limits import check_sample_size
-from .query import Query, final_states
 from .scoring import ScoringMethods
 
 
 class ForecastingRegressor(ScoringMethods):
-    """Forecasting, smoothing and scoring for any estimator that can fit a `Model`."""
+    """Forecasting, smoothing and scoring for any estimator that can fit a `Fitted`."""
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of each sequence at its own times, forecast from its first rows.

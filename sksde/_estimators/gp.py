@@ -11,14 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.equations import Equations
-from .._inference.evidence.settings import STRUCTURED
-from .._inference.gp_dynamics import GPDynamics
-from .._inference.methods import Outcome, fit_gp
-from .._inference.model import Model
+from .._fitting.evidence.settings import STRUCTURED
+from .._fitting.methods import Outcome, fit_gp
 from .._inference.outliers import without_gross_spikes
-from .._inference.units import Units
+from .._model.gp_dynamics import GPDynamics
+from .._model.units import Units
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .._prediction.fitted import Fitted
+from .._published.map import fit_map
 from .base import BaseDynamicsRegressor
 from .gp_equations import read_equations
 from .gp_parameters import check_choices, standard_settings
@@ -40,14 +41,18 @@ class _GPRegressor(BaseDynamicsRegressor):
     def _is_periodic(self) -> bool:
         return self.period_ is not None
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
         parameters = self.get_params(deep=False)
         check_choices(parameters)
         if self.method != "map":
             data = without_gross_spikes(data)
         units = Units.of(data, reduce=self.kernel not in STRUCTURED)
         settings = standard_settings(parameters, units, self._stochastic, self.dt_)
-        outcome = fit_gp(units.standardise(data), settings, self.method, seed, progress)
+        standard = units.standardise(data)
+        if self.method == "map":
+            outcome = fit_map(standard, settings, seed, progress)
+        else:
+            outcome = fit_gp(standard, settings, self.method, seed, progress)
         if not outcome.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge; the best model so far is kept. "
@@ -60,7 +65,7 @@ class _GPRegressor(BaseDynamicsRegressor):
                 ConvergenceWarning,
                 stacklevel=5,
             )
-        model = Model(outcome.dynamics, units)
+        model = Fitted(outcome.dynamics, units)
         self._report(outcome, model)
         self._curl_free, self._equations = self.kernel == "curl_free", None
         if outcome.evidence and isinstance(outcome.dynamics, GPDynamics):
@@ -107,7 +112,7 @@ class _GPRegressor(BaseDynamicsRegressor):
         standard = dynamics.potential(states, *known) - dynamics.potential(0 * states, *known)
         return standard * units.rate * np.exp(2 * np.log(units.scale).mean())
 
-    def _report(self, outcome: Outcome, model: Model) -> None:
+    def _report(self, outcome: Outcome, model: Fitted) -> None:
         units, n_observed = model.units, len(model.units.kept)
         self.method_, self.order_, self.period_ = outcome.method, model.order, self.period
         self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
@@ -227,7 +232,7 @@ class GPSDERegressor(_GPRegressor):
 
     References
     ----------
-    .. [1] C. Yildiz, M. Heinonen and H. Lähdesmäki, "A Nonparametric Spatio-temporal SDE Model",
+    .. [1] C. Yildiz, M. Heinonen and H. Lähdesmäki, "A Nonparametric Spatio-temporal SDE Fitted",
        2018.
 
     Examples

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._boundary.equations import Equations, monomial_name
-from .._inference.evidence import Fit
-from .._inference.evidence.terms import sparse_terms
-from .._inference.gp_dynamics import N_HARMONICS, GPDynamics
-from .._inference.units import Units
+from .._fitting.evidence import Fit
+from .._fitting.evidence.terms import sparse_terms
+from .._model.gp_dynamics import N_HARMONICS, GPDynamics
+from .._model.units import Units
 
 _NEAR = 10.0  # standard deviations from the data within which a zero can anchor a polynomial
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._inference.evidence.settings import KERNELS, STRUCTURED, Settings
-from .._inference.methods import METHODS
-from .._inference.units import Units
+from .._fitting.evidence.settings import KERNELS, STRUCTURED, Settings
+from .._fitting.methods import METHODS
+from .._model.units import Units
 from .._numerics.arrays import Array
 from .checks import check_choice, check_count
 

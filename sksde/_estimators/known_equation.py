@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._inference.model import Model
-from .._inference.parametric.ascent import Ascent
-from .._inference.parametric.equation import parameter_names
-from .._inference.parametric.problem import Problem
-from .._inference.parametric.system import Parameters
-from .._inference.parametric.uncertainty import Uncertainty
+from .._fitting.parametric.ascent import Ascent
+from .._fitting.parametric.problem import Problem
+from .._fitting.parametric.uncertainty import Uncertainty
+from .._model.known.equation import parameter_names
+from .._model.known.system import Parameters
 from .._numerics.sequences import Sequences
+from .._prediction.fitted import Fitted
 from .base import BaseDynamicsRegressor
 from .equation_parameters import read_bounds, read_noise, read_start
 
@@ -53,7 +53,7 @@ class KnownEquationRegressor(BaseDynamicsRegressor):
         parameters = Parameters(start, lower, upper, names)
         return Problem.of(data, self.equation, parameters, diffusion_type, noise, **options)
 
-    def _keep(self, fit: Ascent, uncertainty: Uncertainty) -> Model:
+    def _keep(self, fit: Ascent, uncertainty: Uncertainty) -> Fitted:
         """Set the fitted attributes, and warn of what makes them doubtful."""
         dynamics, smoothed = uncertainty.dynamics, fit.top.smoothed
         units, grid = dynamics.system.units, smoothed.grid
@@ -76,4 +76,4 @@ class KnownEquationRegressor(BaseDynamicsRegressor):
                 ConvergenceWarning,
                 stacklevel=6,
             )
-        return Model(dynamics, units)
+        return Fitted(dynamics, units)

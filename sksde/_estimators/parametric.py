@@ -14,12 +14,12 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.forecast import tails
-from .._inference.model import Model
-from .._inference.parametric.maximum_likelihood import fit_likelihood
-from .._inference.parametric.unblur import unblur
-from .._inference.parametric.uncertainty import assess
+from .._fitting.parametric.maximum_likelihood import fit_likelihood
+from .._fitting.parametric.unblur import unblur
+from .._fitting.parametric.uncertainty import assess
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .._prediction.fitted import Fitted
 from .checks import check_choice, check_count, read_numbers
 from .known_equation import KnownEquationRegressor
 
@@ -187,7 +187,7 @@ class ParametricSDERegressor(KnownEquationRegressor):
         columns = {"estimate": self.theta_, "std": self.theta_std_, "lower": lower, "upper": upper}
         return pd.DataFrame(columns, index=pd.Index(self.theta_names_, name="parameter"))
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Model:
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
         max_iter = check_count(self.max_iter, "max_iter")
         if not check_scalar(self.tol, "tol", Real) > 0:
             raise ValueError(f"tol must be positive; got {self.tol!r}.")

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._boundary.batch import Batch
-from .._inference.skill import forecast_skill
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .._prediction.query import Query, final_states, informative
+from .._prediction.skill import forecast_skill
 from .fitting import SequenceEstimator
-from .query import Query, final_states, informative
 
 _SKILL_PATHS = 100
 _SKILL_SEED = 0

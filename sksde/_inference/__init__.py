@@ -1,1 +1,1 @@
-"""Functions from numeric sequences to a fitted model, and from a model to its forecasts."""
+"""The posterior of the states under a given model, on a banded chain."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,14 +14,20 @@ from .arrays import Array
 class Sequences:
     """Rows of several sequences; sequence ``i`` is rows ``offsets[i]:offsets[i + 1]``.
 
-    Times increase strictly within a sequence. A missing value is NaN. Controls have no gaps,
-    and each row's controls hold until the next row.
+    Times never decrease within a sequence, and rows at one time are replicates. A missing value
+    is NaN. Controls have no gaps, and each row's controls hold until the next row. An event is
+    added to a state just after its row is observed, and zero is none.
     """
 
     times: Array  # (rows,)
     values: Array  # (rows, states)
     controls: Array  # (rows, controls), often with no columns
     offsets: Array  # (sequences + 1,)
+    events: Array = field(default_factory=lambda: np.empty((0, 0)))  # (rows, kinds)
+
+    def __post_init__(self) -> None:
+        if not self.events.shape[1]:
+            object.__setattr__(self, "events", np.empty((len(self.times), 0)))
 
     @classmethod
     def join(
@@ -29,11 +35,15 @@ class Sequences:
         times: Sequence[Array],
         values: Sequence[Array],
         controls: Sequence[Array] | None = None,
+        events: Sequence[Array] | None = None,
     ) -> Sequences:
         """Put one array per sequence end to end."""
         offsets = np.cumsum([0, *map(len, times)])
-        held = np.empty((offsets[-1], 0)) if controls is None else np.concatenate(controls)
-        return cls(np.concatenate(times), np.concatenate(values), held, offsets)
+        held, added = (
+            np.empty((offsets[-1], 0)) if parts is None else np.concatenate(parts)
+            for parts in (controls, events)
+        )
+        return cls(np.concatenate(times), np.concatenate(values), held, offsets, added)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -81,12 +91,16 @@ class Sequences:
 
     def select(self, keep: Array) -> Sequences:
         """The rows where ``keep`` is true. A sequence may end up with none."""
-        offsets = np.concatenate([[0], np.cumsum(keep)])[self.offsets]
-        return Sequences(self.times[keep], self.values[keep], self.controls[keep], offsets)
+        return self.take(keep, np.concatenate([[0], np.cumsum(keep)])[self.offsets])
 
     def windows(self, starts: Array, stops: Array) -> Sequences:
         """Rows ``starts[i]:stops[i]``, which must lie in one sequence, as new sequence ``i``."""
         lengths = stops - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
-        return Sequences(self.times[rows], self.values[rows], self.controls[rows], offsets)
+        return self.take(rows, offsets)
+
+    def take(self, rows: Array, offsets: Array) -> Sequences:
+        """The given rows, as sequences that start at ``offsets`` among them."""
+        parts = self.times[rows], self.values[rows], self.controls[rows]
+        return Sequences(*parts, offsets, self.events[rows])

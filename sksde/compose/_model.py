@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.query import Query
-from .._inference.model import Model
 from .._numerics.arrays import Array
 from .._numerics.dynamics import States
 from .._numerics.sequences import Sequences
+from .._prediction.fitted import Fitted
+from .._prediction.query import Query
 from ._state_map import StateMap
 
 _BLOCK = 4_000_000  # numbers in one working array
@@ -21,13 +21,13 @@ _ROUNDING = 1e-9  # a smaller reconstruction error, in standard deviations, is n
 
 
 class TransformedModel:
-    """Answers what `Model` does about forecasts, by way of ``inner``.
+    """Answers what `Fitted` does about forecasts, by way of ``inner``.
 
     An observation is the inverse transform of the inner model's, plus a Gaussian residual with the
     covariance of the reconstruction errors on ``data``.
     """
 
-    def __init__(self, inner: Model, state_map: StateMap, data: Sequences) -> None:
+    def __init__(self, inner: Fitted, state_map: StateMap, data: Sequences) -> None:
         self.inner, self.map, self.order = inner, state_map, inner.order
         states = state_map.forward(data.values)
         self.extent = np.nanmin(states, axis=0), np.nanmax(states, axis=0)

@@ -12,8 +12,8 @@ from sklearn.base import MetaEstimatorMixin, clone
 from .._boundary.batch import Batch
 from .._boundary.schema import Schema
 from .._estimators.forecasting import ForecastingRegressor
-from .._estimators.query import Query
 from .._numerics.sequences import Sequences
+from .._prediction.query import Query
 from .._wrappers import set_innermost
 from ._model import TransformedModel, TransformedQuery
 from ._transformer import SequenceTransformer

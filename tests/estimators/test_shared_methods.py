@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import r2_score
 
-from sksde._inference.skill import skill_horizon
 from sksde._numerics.sequences import Sequences
+from sksde._prediction.skill import skill_horizon
 
 
 def relaxing(n, step=0.1, seed=0):

@@ -9,12 +9,12 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.exceptions import ConvergenceWarning
 
 from sksde import GPODERegressor, GPSDERegressor
-from sksde._inference.evidence import Settings
+from sksde._fitting.evidence import Settings
 from sksde._inference.grid import Grid
-from sksde._inference.map import posterior as posterior_module
-from sksde._inference.map.posterior import N_PATHS, Posterior
-from sksde._inference.map.start import initial_dynamics
 from sksde._numerics.sequences import Sequences
+from sksde._published.map import posterior as posterior_module
+from sksde._published.map.posterior import N_PATHS, Posterior
+from sksde._published.map.start import initial_dynamics
 from sksde.datasets import VanDerPol
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

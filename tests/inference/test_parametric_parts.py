@@ -6,16 +6,16 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
-from sksde._inference.parametric.critic import Critic
-from sksde._inference.parametric.diffusion import ConstantDiffusion
-from sksde._inference.parametric.likelihood import Likelihood
-from sksde._inference.parametric.mmd import discrepancy
-from sksde._inference.parametric.problem import Problem
-from sksde._inference.parametric.split import Split, cut_into_windows
-from sksde._inference.parametric.split_posterior import draw_around, posterior_means
-from sksde._inference.parametric.system import Parameters
-from sksde._inference.parametric.time_kernels import TIME_KERNELS
+from sksde._fitting.parametric.likelihood import Likelihood
+from sksde._fitting.parametric.problem import Problem
+from sksde._model.known.diffusion import ConstantDiffusion
+from sksde._model.known.system import Parameters
 from sksde._numerics.sequences import Sequences
+from sksde._published.slopes.critic import Critic
+from sksde._published.slopes.mmd import discrepancy
+from sksde._published.slopes.split import Split, cut_into_windows
+from sksde._published.slopes.split_posterior import draw_around, posterior_means
+from sksde._published.slopes.time_kernels import TIME_KERNELS
 
 
 @pytest.mark.parametrize("kind", ["full", "diag", "scalar", "function"])

@@ -4,12 +4,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sksde import GPODERegressor, GPSDERegressor
-from sksde._inference import paths
-from sksde._inference.evidence import Settings, fit_evidence
-from sksde._inference.paths import matching
-from sksde._inference.paths.course import N_FOLDS, Course
-from sksde._inference.paths.trial import Trial
-from sksde._inference.units import Units
+from sksde._fitting import paths
+from sksde._fitting.evidence import Settings, fit_evidence
+from sksde._fitting.paths import matching
+from sksde._fitting.paths.course import N_FOLDS, Course
+from sksde._fitting.paths.trial import Trial
+from sksde._model.units import Units
 from sksde._numerics.sequences import Sequences
 from sksde.datasets import Lorenz, VanDerPol
 

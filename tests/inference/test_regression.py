@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
-from sksde._inference.evidence.bases import initial_drift
-from sksde._inference.evidence.regression import Quadratic, regress
-from sksde._inference.evidence.selection import hedge, select
-from sksde._inference.evidence.settings import Settings
-from sksde._inference.gp_dynamics import Inputs
+from sksde._fitting.evidence.bases import initial_drift
+from sksde._fitting.evidence.regression import Quadratic, regress
+from sksde._fitting.evidence.selection import hedge, select
+from sksde._fitting.evidence.settings import Settings
+from sksde._model.gp_dynamics import Inputs
 
 
 def test_posterior_and_evidence_agree_with_function_space():

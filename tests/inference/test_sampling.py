@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from sksde._inference import sampling
-from sksde._inference.sampling import sample_paths
 from sksde._numerics.dynamics import States
 from sksde._numerics.sequences import Sequences
+from sksde._prediction import sampling
+from sksde._prediction.sampling import sample_paths
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sksde._inference.parametric.equation import Points, UserFunction, parameter_names
+from sksde._model.known.equation import Points, UserFunction, parameter_names
 
 RNG = np.random.default_rng(0)
 THETA, NAMES = np.array([2.0, 0.5]), ("a", "b")

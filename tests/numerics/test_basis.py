@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process import kernels as reference
 from truth import jacobian
 
-from sksde._inference.evidence.bases import initial_drift
-from sksde._inference.evidence.settings import KERNELS, Settings
-from sksde._inference.gp_dynamics import Inputs
+from sksde._fitting.evidence.bases import initial_drift
+from sksde._fitting.evidence.settings import KERNELS, Settings
+from sksde._model.gp_dynamics import Inputs
 from sksde._numerics.box import Box
 from sksde._numerics.inducing import Recipe
 from sksde._numerics.kernels import Matern, SquaredExponential

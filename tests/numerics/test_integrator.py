@@ -7,8 +7,8 @@ from autograd import grad
 from autograd.builtins import tuple as autograd_tuple
 from numpy.testing import assert_allclose
 
-from sksde._inference.gp_dynamics import Inputs
-from sksde._inference.taped import TapedGP
+from sksde._model.gp_dynamics import Inputs
+from sksde._model.taped import TapedGP
 from sksde._numerics.adjoint import rollout
 from sksde._numerics.basis import Basis, PotentialBasis, divergence_free_coupling
 from sksde._numerics.inducing import Recipe

@@ -1,0 +1,1 @@
+"""From sequences to a fitted model."""

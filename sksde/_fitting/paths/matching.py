@@ -1,0 +1,128 @@
+"""Descent on the energy score of simulated paths against windows of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import autograd.numpy as anp
+import numpy as np
+from autograd import grad
+from autograd.extend import defvjp, primitive
+
+from ..._model.gp_dynamics import GPDynamics
+from ..._model.taped import TapedGP
+from ..._numerics.adam import Adam
+from ..._numerics.adjoint import Parameters, rollout
+from ..._numerics.arrays import Array
+from .course import Course
+from .start import Start
+
+_ITERATIONS = 200
+_WINDOWS = 14  # for each model in each iteration
+_PATHS = 4  # through each window; an even number
+_RATE = 0.005
+_JOLT = 0.25  # standard deviations by which a window's start is displaced, typically
+_JOLT_SPREAD = 0.7  # of the logarithm of that size
+_RIDGE = 1e-3
+_SINGLE = np.float32
+
+
+@primitive
+def _norms(vectors: Array) -> Array:
+    """Lengths along the last axis, smoothed at zero."""
+    return np.sqrt(np.square(vectors) @ np.ones((vectors.shape[-1], 1), vectors.dtype) + 1e-8)
+
+
+defvjp(_norms, lambda norms, vectors: lambda cotangent: cotangent / norms * vectors)
+
+
+class Matcher:
+    """A change to the starting dynamics is flat: of the force's weights, then of log diffusion."""
+
+    def __init__(
+        self, start: Start, course: Course, rng: np.random.Generator, *, scalar: bool
+    ) -> None:
+        self.dynamics = dynamics = start.dynamics
+        self.course, self.rng, self.jolts = course, rng, start.jolts
+        self.n_forced = len(dynamics.q)
+        self.sharing = np.ones((1, self.n_forced)) if scalar else np.eye(self.n_forced)
+        scale = None if dynamics.log_scale is None else dynamics.log_scale.basis
+        self.field = TapedGP(dynamics.inputs, dynamics.force.basis, scale)
+        # Along these axes, equal steps move the drift near the data about equally.
+        levels, axes = np.linalg.eigh(start.gram)
+        self.axes = axes / np.sqrt((levels.clip(0) + _RIDGE) * len(levels))
+        self.bank = np.empty(0, _SINGLE)
+
+    def changed(self, change: Array) -> GPDynamics:
+        (weights,), (factors,) = self._unpack(change[None])
+        dynamics = self.dynamics
+        assert dynamics.outskirts is not None
+        force = replace(dynamics.force, weights=weights).confined(dynamics.outskirts.box)
+        return replace(dynamics, force=force, q=dynamics.q * np.outer(factors, factors))
+
+    def _unpack(self, changes: Array) -> tuple[Array, Array]:
+        """The force's weights, and the factor on each forced state's kicks."""
+        weights = self.dynamics.force.weights
+        moves = changes[:, : weights.size].reshape(-1, *weights.shape) @ self.axes.T
+        return weights + moves, np.exp(changes[:, weights.size :] @ self.sharing)
+
+    def descend(self, starts: Sequence[Array], progress: Callable[[str], None]) -> Array:
+        """One change for each set of starts, all trained in the same rollouts."""
+        course, horizon = self.course, self.course.horizon
+        changes = np.zeros((len(starts), self.dynamics.force.weights.size + len(self.sharing)))
+        adam = Adam(changes.shape, 0.99, clip=True)
+        size = horizon * len(starts) * _WINDOWS * _PATHS * len(self.jolts.roughness)
+        self.bank = self.rng.standard_normal(8 * size, _SINGLE)
+        # Few windows reach back over a segment's first rows, so more of them start there.
+        odds = [1 + horizon / 2 * course.grid.first[course.grid.rows[own]] for own in starts]
+        drawn = [
+            self.rng.choice(own, (_ITERATIONS, _WINDOWS), p=weights / weights.sum())
+            for own, weights in zip(starts, odds, strict=True)
+        ]
+        for i, rows in enumerate(np.hstack(drawn)):
+            progress("paths")
+            done = i / _ITERATIONS
+            n_steps = int(np.ceil(horizon * min(1, 0.06 + 1.3 * done)))
+            rate = _RATE * min(1, (i + 1) / 10) * (1 + np.cos(np.pi * done)) / 2
+            changes -= rate * adam.direction(self._gradient(changes, rows, n_steps))
+        return changes
+
+    def _gradient(self, changes: Array, rows: Array, n_steps: int) -> Array:
+        dynamics, basis = self.dynamics, self.dynamics.force.basis
+        weights, factors = self._unpack(changes)
+        parameters = [basis.expand(weights), factors[..., None] * dynamics.root]
+        if dynamics.log_scale is not None:
+            parameters.append(np.tile(dynamics.log_scale.coefficients, (len(changes), 1, 1)))
+        single = tuple(each.astype(_SINGLE) for each in parameters)
+        with np.errstate(all="ignore"):
+            in_force, in_root, *_ = grad(self._score)(single, rows, n_steps)
+            in_weights = basis.collect(in_force) @ self.axes
+            in_factors = (in_root * parameters[1]).sum(2) @ self.sharing.T
+        return np.hstack([in_weights.reshape(len(changes), -1), in_factors])
+
+    def _score(self, parameters: Parameters, rows: Array, n_steps: int) -> Array:
+        """The energy score, whose spread term pairs each path with one other."""
+        course, start = self.course, self._displaced(rows).repeat(_PATHS, 0)[None].astype(_SINGLE)
+        rows, noise = rows.repeat(_PATHS), self._noise((n_steps, *start.shape))
+        states = rollout(parameters, start, self.field, course.steps(rows, n_steps), noise, True)
+        targets = course.targets(rows, n_steps)
+        seen = ~np.isnan(targets)
+        offsets = self._noise(targets.shape) * np.sqrt(self.dynamics.noise) - np.nan_to_num(targets)
+        weights = seen * self.jolts.roughness[: self.n_forced] ** (-4 / 3)
+        misses = states[1:, 0, :, : self.n_forced] + offsets.astype(_SINGLE)
+        misses = misses * weights.astype(_SINGLE)
+        pairs = misses.reshape(n_steps, -1, 2, self.n_forced)
+        total = anp.sum(_norms(misses)) - anp.sum(_norms(pairs[:, :, 0] - pairs[:, :, 1]))
+        return total / _SINGLE(max(seen.sum(), 1))
+
+    def _displaced(self, rows: Array) -> Array:
+        """False starts, which teach the flow to return and not to know a sequence by its offset."""
+        sizes = _JOLT * self.rng.lognormal(-(_JOLT_SPREAD**2), _JOLT_SPREAD, (len(rows), 1))
+        return self.course.states[rows] + sizes * self.jolts.draw(rows, self.rng)
+
+    def _noise(self, shape: tuple[int, ...]) -> Array:
+        """A random run of the bank, which is much cheaper than fresh numbers."""
+        size = int(np.prod(shape))
+        start = self.rng.integers(len(self.bank) - size + 1)
+        return self.bank[start : start + size].reshape(shape)

@@ -1,0 +1,1 @@
+"""The state-space model as a value: its layout, drift, diffusion, observation and start."""

@@ -1,0 +1,1 @@
+"""The parts of a model whose equation the user wrote."""

@@ -1,0 +1,151 @@
+"""Where a fitted model comes to rest: its fixed points and its stationary distribution."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._numerics.arrays import Array
+from .._numerics.dynamics import Dynamics, States
+from .._numerics.sequences import Sequences
+from .fitted import Fitted
+
+_SEEDS = 256
+_NEWTON_STEPS = 60
+_MARGIN = 0.1  # of the data's range, on each side
+_STARTS, _PATHS = 8, 128
+_SPANS = 20 * 2.0 ** np.arange(7)  # in the data's own time scale
+_SETTLED = 0.07  # in standard deviations of the distribution
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPoint:
+    """A state at which the drift is zero.
+
+    Attributes
+    ----------
+    state : ndarray of shape (n_states,)
+        Where it is. For a model of order 2, the velocity there is zero.
+    std : ndarray of shape (n_states,)
+        The posterior standard deviation of ``state``, to first order.
+    eigenvalues : ndarray
+        Those of the drift's Jacobian, per unit of time, with the largest real part first.
+    """
+
+    state: Array
+    std: Array
+    eigenvalues: Array
+
+    @property
+    def stable(self) -> bool:
+        """Whether small displacements die away."""
+        return bool((self._growth < 0).all())
+
+    @property
+    def kind(self) -> str:
+        """``"saddle"``, ``"centre"``, or a stable or unstable ``"node"`` or ``"spiral"``."""
+        growth = self._growth
+        if growth[0] > 0 > growth[-1]:
+            return "saddle"
+        if growth[0] == 0:
+            return "centre"
+        shape = "spiral" if self.eigenvalues[0].imag else "node"
+        return f"{'stable' if self.stable else 'unstable'} {shape}"
+
+    @property
+    def _growth(self) -> Array:
+        """The real parts, with rounding error set to zero."""
+        real = self.eigenvalues.real
+        return np.where(np.abs(real) > 1e-6 * np.abs(self.eigenvalues), real, 0)
+
+
+def fixed_points(model: Fitted, extent: Array, t: Array, u: Array) -> list[FixedPoint]:
+    """The isolated zeros of the drift within ``extent``: each column's least and greatest value."""
+    units, dynamics = model.units, model.dynamics
+    low, high = _standard_box(model, extent)
+    margin, d = _MARGIN * (high - low), len(units.kept)
+    low, high = low - margin, high + margin
+    t, u = units.standard_times(t), units.standard_controls(u)
+    roots = _newton(dynamics, _scatter(low, high, _SEEDS, np.random.default_rng(0)), t, u)
+    roots = roots[((low <= roots) & (roots <= high))[:, :d].all(1)]
+    points = []
+    while len(roots):
+        x = roots[:1]
+        roots = roots[np.abs(roots - x).max(1) > 1e-4]
+        jacobian = dynamics.linearise(x, t, u)[1][0]
+        if np.linalg.svd(jacobian, compute_uv=False)[-1] > 1e-8:
+            inverse = np.linalg.inv(jacobian)[:d]
+            covariance = inverse @ dynamics.drift_covariance(x, t, u)[0] @ inverse.T
+            eigenvalues = np.sort_complex(np.linalg.eigvals(jacobian))[::-1] * units.rate
+            state, std = units.user_values(x[0]), units.user_std(covariance)
+            points.append(FixedPoint(state, std, eigenvalues))
+    return sorted(points, key=lambda point: tuple(point.state))
+
+
+def stationary_states(
+    model: Fitted, extent: Array, u: Array, n_samples: int, seed: int
+) -> tuple[Array, bool]:
+    """Draws from paths that have run long enough to forget their start, and whether they did."""
+    units, rng = model.units, np.random.default_rng(seed)
+    low, high = _standard_box(model, extent)
+    x = _scatter(low + (high - low) / 8, high - (high - low) / 8, _STARTS, rng)
+    held = np.repeat(units.standard_controls(u), _STARTS, axis=0)
+    start = States(np.zeros(_STARTS), x, np.zeros((*x.shape, x.shape[1])), held)
+    n_times = 2 * max(16, -(-n_samples // (2 * _STARTS * _PATHS)))
+    blank, controls = np.full((n_times, len(units.mean)), np.nan), np.repeat(u, n_times, axis=0)
+    for span in _SPANS:
+        # Times at random within even slots, so that they cannot fall in step with a cycle.
+        slots = (np.arange(n_times) + rng.random((_STARTS, n_times))) / n_times
+        times = units.user_times(span * (1 + slots) / 2)
+        future = Sequences.join(list(times), [blank] * _STARTS, [controls] * _STARTS)
+        paths = model.paths(start, future, _PATHS, seed)[0]
+        standard = units.standard_values(paths).reshape(_PATHS, _STARTS, n_times, -1)
+        if settled := _settled(standard):
+            break
+    return rng.choice(paths.reshape(-1, paths.shape[-1]), n_samples, replace=False), settled
+
+
+def _settled(states: Array) -> bool:
+    """Whether states (paths, starts, times, columns) are alike across starts, and over time."""
+    early, late = np.split(states, 2, axis=2)
+    every = (0, 1, 2)
+    differences = (
+        states.mean((0, 2)).std(0),
+        np.abs(late.mean(every) - early.mean(every)),
+        np.abs(late.std(every) - early.std(every)),
+    )
+    return bool((np.max(differences, axis=0) < _SETTLED * states.std(every).clip(0.01)).all())
+
+
+def _standard_box(model: Fitted, extent: Array) -> tuple[Array, Array]:
+    """The range of each state. That of one which was never observed comes from its prior."""
+    mean, variance = model.dynamics.start_prior
+    box = mean + np.sqrt(variance) * np.array([[-2], [2]])
+    seen = model.units.standard_values(extent)
+    box[:, : seen.shape[1]] = np.where(np.isnan(seen), box[:, : seen.shape[1]], seen)
+    return box[0], box[1]
+
+
+def _scatter(low: Array, high: Array, n: int, rng: np.random.Generator) -> Array:
+    """A Latin hypercube."""
+    slots = rng.permuted(np.tile(np.arange(n)[:, None] + 0.5, len(low)), axis=0)
+    return low + (high - low) * slots / n
+
+
+def _newton(dynamics: Dynamics, x: Array, t: Array, u: Array) -> Array:
+    """The zeros that Newton's method reaches from ``x``, with steps of bounded length."""
+    roots = []
+    for _ in range(_NEWTON_STEPS):
+        with np.errstate(all="ignore"):
+            drift, jacobian = dynamics.linearise(x, np.repeat(t, len(x)), np.repeat(u, len(x), 0))
+        sound = np.isfinite(drift).all(1) & np.isfinite(jacobian).all((1, 2))
+        x, drift, jacobian = x[sound], drift[sound], jacobian[sound]
+        step = (np.linalg.pinv(jacobian) @ drift[..., None])[..., 0]
+        length = np.linalg.norm(step, axis=1)
+        x = x - step / np.maximum(1, 2 * length)[:, None]
+        still = length < 1e-7
+        roots.append(x[still & (np.abs(drift).max(1) < 1e-5)])
+        if not len(x := x[~still]):
+            break
+    return np.concatenate(roots)

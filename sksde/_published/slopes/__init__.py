@@ -1,0 +1,1 @@
+"""MaRS and AReS: parameters from samples of slopes."""
