@@ -86,7 +86,9 @@ class Future:
     times: list[Any]
     styles: list[Style]
     many: bool
-    asked: Array | None = None  # flags, if other rows of ``data`` are there to change a control
+    asked: Array | None = (
+        None  # flags, if other rows of ``data`` are there for a control or an event
+    )
 
     def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
         data = self.data

@@ -1,13 +1,12 @@
-"""Which columns hold the time, the controls and the states."""
+"""Which columns hold the time, the controls, the events and the states."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .stamps import as_stamps
@@ -16,7 +15,7 @@ from .tables import Table
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns seen at fit. ``time``, ``controls`` and ``states`` are positions among them."""
+    """The columns seen at fit. Each role holds positions among them."""
 
     labels: list[Hashable]
     named: bool
@@ -24,29 +23,31 @@ class Columns:
     time_level: Hashable  # the level of the index that the user named instead, if any
     controls: list[int]
     states: list[int]
+    events: list[int] = field(default_factory=list)
     zoned: bool = False  # whether the times at fit had a time zone
 
     @classmethod
-    def of(cls, table: Table, time: Any = None, controls: Any = None) -> Columns:
+    def of(
+        cls, table: Table, time: Any = None, controls: Any = None, events: Any = None
+    ) -> Columns:
         if not isinstance(time, Hashable):
             raise ValueError(f"time must name one column, got {time!r}.")
         levels = [] if table.index is None else table.index.names
         in_index = time is not None and time not in table.labels and time in levels
         at = None if time is None or in_index else _position(table, time, "time")
-        if controls is None:
-            controls = []
-        elif not isinstance(controls, list | tuple | range | np.ndarray | pd.Index):
-            controls = [controls]
-        inputs = [_position(table, label, "controls") for label in controls]
-        if len({at, *inputs}) <= len(inputs):
-            raise ValueError(f"time={time!r} and controls={controls!r} name a column twice.")
-        states = [j for j in range(len(table.labels)) if j != at and j not in inputs]
-        return cls(table.labels, table.named, at, time if in_index else None, inputs, states)
+        held, added = _positions(table, controls, "controls"), _positions(table, events, "events")
+        taken = [at, *held, *added]
+        if twice := [table.labels[j] for j in held + added if taken.count(j) > 1]:
+            raise ValueError(f"time, controls and events name the column {twice[0]!r} twice.")
+        states = [j for j in range(len(table.labels)) if j not in taken]
+        return cls(table.labels, table.named, at, time if in_index else None, held, states, added)
 
     @classmethod
-    def of_all(cls, tables: list[Table], time: Any = None, controls: Any = None) -> Columns:
+    def of_all(
+        cls, tables: list[Table], time: Any = None, controls: Any = None, events: Any = None
+    ) -> Columns:
         """Series from a wide table are named after their subjects, not after the state."""
-        columns = cls.of(tables[0], time, controls)
+        columns = cls.of(tables[0], time, controls, events)
         flat = all(table.container.flat for table in tables)
         if flat and any(table.labels != columns.labels for table in tables):
             return replace(columns, named=False)
@@ -95,6 +96,13 @@ class Columns:
                 raise ValueError(f"time={self.time_level!r} is not in the index of {table.name}.")
             labels = labels.get_level_values(self.time_level)  # type: ignore[arg-type]
         return None if labels is None else as_stamps(labels, table.name, self.zoned)
+
+
+def _positions(table: Table, keys: Any, parameter: str) -> list[int]:
+    if keys is None:
+        return []
+    several = isinstance(keys, Iterable) and not isinstance(keys, str)
+    return [_position(table, key, parameter) for key in (keys if several else [keys])]
 
 
 def _position(table: Table, key: Any, parameter: str) -> int:

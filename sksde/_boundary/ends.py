@@ -11,6 +11,7 @@ import pandas as pd
 from .._numerics.arrays import Array
 from .batch import Batch, Style
 from .clock import Clock, NumberClock, evenly_spaced
+from .replicates import is_repeat
 from .stamps import instants, relabel
 
 _FLOAT = np.dtype(float)
@@ -23,6 +24,7 @@ class Ends:
     clock: Clock
     times: Array  # in time units
     moments: Array  # the same, as the clock reads them
+    controls: Array  # of the last rows
     strides: Array  # steps of the clock from one future row to the next
     spellings: list[tuple[Any, Any, Any]]  # dtype, name and declared frequency of the labels
     styles: list[Style]
@@ -30,10 +32,13 @@ class Ends:
 
     @classmethod
     def of(cls, batch: Batch, clock: Clock) -> Ends:
-        """Three or more evenly spaced rows keep their spacing; other sequences take the fit's."""
+        """Three or more evenly spaced times keep their spacing; other sequences take the fit's."""
         data, moments = batch.data, batch.rows.data.times
         if moments.dtype.kind != "M":
             clock, moments = NumberClock(clock.step, clock.regular), data.times
+        controls = data.controls[data.offsets[1:] - 1]
+        if (repeats := is_repeat(data)).any():
+            data, moments = data.select(~repeats), moments[~repeats]
         first, last = data.offsets[:-1], data.offsets[1:] - 1
         gaps = np.diff(data.times, prepend=np.nan)
         gaps[first] = np.nan
@@ -49,7 +54,8 @@ class Ends:
             for stamps, stamped in zip(batch.rows.stamps, batch.stamped, strict=True)
         ]  # fmt: skip
         styles = [batch.style(i) for i in range(len(data))]
-        return cls(clock, data.times[last], moments[last], strides, spellings, styles, batch.many)
+        times = data.times[last]
+        return cls(clock, times, moments[last], controls, strides, spellings, styles, batch.many)
 
     def following(self, i: int, n: int) -> tuple[Array, pd.Index]:
         """The ``n`` times after sequence ``i``, in time units and as labels."""

@@ -1,7 +1,8 @@
-"""The future times that a forecast is asked for, and the controls that act until each."""
+"""The future times that a forecast is asked for, and the controls and events on the way."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,28 @@ import pandas as pd
 
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
-from .arguments import read_controls, read_times
+from .arguments import read_times
 from .batch import Future, Style
 from .clock import DateClock
 from .ends import Ends
+from .schedules import Schedule, read_events
 from .schema import Schema
-from .stamps import is_row_numbers, kind_of
-from .tables import Table, is_collection
+from .stamps import kind_of
+from .tables import is_collection
 
 
 def read_future(
-    times: Any, controls: Any, schema: Schema, styles: list[Style], many: bool, name: str
+    times: Any,
+    controls: Any,
+    schema: Schema,
+    styles: list[Style],
+    many: bool,
+    name: str,
+    events: Any = None,
 ) -> Future:
     """The given times, each sequence starting at the first of its own."""
     axes = _axes(times, schema, len(styles), many, name)
-    return _future(axes, [counted[0] for counted, _ in axes], controls, schema, styles, many)
+    return _future(axes, None, controls, events, schema, styles, many)
 
 
 def _axes(
@@ -38,12 +46,14 @@ def _axes(
     else:
         axes = [read_times(times, schema.clock, name)] * n
     for i, (counted, _) in enumerate(axes):
-        if (np.diff(counted) <= 0).any():
+        if (np.diff(counted) < 0).any():
             raise ValueError(f"The times in {name} must increase, but do not for sequence {i}.")
     return axes
 
 
-def future_after(ends: Ends, horizon: Any, controls: Any, schema: Schema) -> Future:
+def future_after(
+    ends: Ends, horizon: Any, controls: Any, schema: Schema, events: Any = None
+) -> Future:
     """The times that ``horizon`` asks for, past each end."""
     if isinstance(horizon, int | np.integer):
         axes = [ends.following(i, int(horizon)) for i in range(len(ends.times))]
@@ -55,7 +65,7 @@ def future_after(ends: Ends, horizon: Any, controls: Any, schema: Schema) -> Fut
             )
         for i, axis in enumerate(axes):
             _check_after(ends, i, *axis)
-    return _future(axes, list(ends.times), controls, schema, ends.styles, ends.many)
+    return _future(axes, ends, controls, events, schema, ends.styles, ends.many)
 
 
 def _check_after(ends: Ends, i: int, times: Array, labels: pd.Index) -> None:
@@ -78,69 +88,44 @@ def _check_after(ends: Ends, i: int, times: Array, labels: pd.Index) -> None:
 
 def _future(
     axes: list[tuple[Array, pd.Index]],
-    starts: list[float],
+    ends: Ends | None,
     controls: Any,
+    events: Any,
     schema: Schema,
     styles: list[Style],
     many: bool,
 ) -> Future:
-    apart = many and is_collection(controls)
-    each = _each(controls, len(axes), "controls") if apart else [controls] * len(axes)
-    schedules = [
-        _schedule(own, start, counted, schema)
-        for own, start, (counted, _) in zip(each, starts, axes, strict=True)
-    ]
-    times, held = [own for own, _ in schedules], [own for _, own in schedules]
-    blanks = [np.full((len(own), len(schema.style.labels)), np.nan) for own in times]
-    data, asked = Sequences.join(times, blanks, held), None
-    if len(data.times) > sum(len(counted) for counted, _ in axes):
-        pairs = zip(times, axes, strict=True)
-        asked = np.concatenate([np.isin(own, counted) for own, (counted, _) in pairs])
-    return Future(data, [labels for _, labels in axes], styles, many, asked)
+    """Without ``ends``, each sequence starts at its first time."""
+    n, schedules = len(axes), []
+    inputs = _each(controls, n, "controls") if many and _is_several(controls) else [controls] * n
+    if many and _is_several(events):
+        plans = [read_events(own, schema) for own in _each(events, n, "events")]
+    else:
+        plans = [read_events(events, schema)] * n
+    for i, (times, _) in enumerate(axes):
+        start = times[0] if ends is None else ends.times[i]
+        schedule = Schedule.of(times, start, inputs[i], schema)
+        held = schedule.controls[0] if ends is None else ends.controls[i]
+        for doses in plans[i]:
+            schedule = schedule.with_doses(doses, start, held, schema)
+        schedules.append(schedule)
+    data = Sequences.join(
+        [own.times for own in schedules],
+        [np.full((len(own.times), len(schema.style.labels)), np.nan) for own in schedules],
+        [own.controls for own in schedules],
+        [own.events for own in schedules],
+    )
+    asked = np.concatenate([own.asked for own in schedules])
+    labels = [own for _, own in axes]
+    return Future(data, labels, styles, many, None if asked.all() else asked)
 
 
-def _schedule(controls: Any, start: float, times: Array, schema: Schema) -> tuple[Array, Array]:
-    """``times`` and any after ``start`` at which timed controls have a row, and their values."""
-    if (stamps := _control_stamps(controls, schema)) is None:
-        return times, read_controls(controls, schema, len(times))
-    own = read_times(stamps, schema.clock, "the times of controls")[0]
-    numbered = is_row_numbers(stamps)
-    if numbered:
-        own = own * (schema.dt or 1)
-    order = np.argsort(own)
-    slack = 1e-3 * min(schema.clock.step, np.diff(times).min(initial=np.inf))
-    rows = order[np.searchsorted(own[order], times - slack).clip(max=len(own) - 1)]
-    absent = np.abs(own[rows] - times) > slack
-    if numbered and (absent.any() or len(own) != len(times)):
-        return times, read_controls(controls, schema, len(times))
-    if absent.any():
-        raise ValueError(
-            f"The index of controls lacks {absent.sum()} of the {len(times)} times asked for. "
-            "Index them by those times, or pass an array."
-        )
-    between = (own > start + slack) & (own < times[-1])
-    if len(np.unique(own[between])) < between.sum() or np.isin(own, own[rows]).sum() > len(rows):
-        raise ValueError("Times repeat in controls. Give each sequence a frame of its own.")
-    between[rows] = False
-    times, rows = np.append(times, own[between]), np.append(rows, np.flatnonzero(between))
-    order = np.argsort(times)
-    indexed = isinstance(controls, pd.DataFrame | pd.Series)
-    chosen = controls.iloc[rows[order]] if indexed else controls[rows[order]]
-    return times[order], read_controls(chosen, schema, len(times))
-
-
-def _control_stamps(controls: Any, schema: Schema) -> pd.Index | None:
-    """The times that come with the controls: in the fit's time column, else in the index."""
-    if not schema.control_labels or not getattr(controls, "shape", None) or len(controls) == 1:
-        return None
-    table, columns = Table(controls, "controls"), schema.columns
-    if columns.named and columns.time is not None and columns.labels[columns.time] in table.labels:
-        return table.column(table.labels.index(columns.labels[columns.time]))
-    if table.container.flat and table.index is not None:
-        named = columns.named and table.index.isin(schema.control_labels).any()
-        if named or len(schema.control_labels) > 1:
-            return None  # one value for each control
-    return table.index
+def _is_several(plans: Any) -> bool:
+    """Whether each sequence has its own."""
+    if isinstance(plans, list | tuple):
+        given = [own for own in plans if own is not None]
+        return not given or isinstance(given[0], Mapping) or is_collection(given)
+    return is_collection(plans)
 
 
 def _each(items: Any, n: int, name: str) -> list[Any]:

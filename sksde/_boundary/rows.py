@@ -9,7 +9,9 @@ import pandas as pd
 
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .categories import Coding
 from .columns import Columns
+from .replicates import check_one_run, is_repeat
 from .stamps import instants, kind_of
 from .tables import Table
 
@@ -26,23 +28,29 @@ class Rows:
 
     @classmethod
     def of(
-        cls, tables: list[Table], columns: Columns, targets: Array | None = None, ties: bool = False
+        cls, tables: list[Table], columns: Columns, coding: Coding, targets: Array | None = None
     ) -> Rows:
-        """Read ``tables``. The states are ``targets`` if given; ``ties`` lets times repeat."""
+        """Read ``tables``. The states are ``targets`` if given."""
         places = [columns.locate(table) for table in tables]
         stamps = [columns.stamps(*pair) for pair in zip(tables, places, strict=True)]
         _check_alike(tables, stamps)
-        wanted, n_states = columns.states + columns.controls, len(columns.states)
-        moments, numbers = [], []
+        wanted, n_states = columns.states + columns.events, len(columns.states)
+        moments, numbers, controls = [], [], []
         for table, place, stamp in zip(tables, places, stamps, strict=True):
             moments.append(np.arange(float(len(table))) if stamp is None else instants(stamp))
             numbers.append(table.numbers([place[j] for j in wanted]))
-        data = Sequences.join(moments, numbers)
-        values = data.values[:, :n_states] if targets is None else targets
-        data = replace(data, values=values, controls=data.values[:, n_states:])
+            controls.append(coding.encode(table, [place[j] for j in columns.controls]))
+        data = Sequences.join(moments, numbers, controls)
+        values, events = data.values[:, :n_states], data.values[:, n_states:]
+        events = np.where(np.isnan(events), 0, events)
+        data = replace(data, values=values if targets is None else targets, events=events)
         rows = cls(data, tables, places, stamps, data.position)
         rows._check_finite()
-        return rows._without_blanks()._sorted(ties)._with_held_controls()
+        rows._check_events_timed(columns)
+        ordered = rows._without_blanks()._sorted()
+        if columns.states:
+            ordered._check_runs(data)
+        return ordered._with_held_controls()
 
     def sorted_stamps(self, i: int) -> pd.Index | None:
         stamps = self.stamps[i]
@@ -59,6 +67,7 @@ class Rows:
         for what, cells in (
             ("value", self.data.values),
             ("control", self.data.controls),
+            ("event", self.data.events),
             ("time", self.data.times[:, None]),
         ):
             if (infinite := np.isinf(cells)).any():
@@ -66,6 +75,13 @@ class Rows:
                     f"There is an infinite {what} in {self._where(np.any(infinite, axis=1))}. "
                     "Use NaN for what is missing."
                 )
+
+    def _check_events_timed(self, columns: Columns) -> None:
+        for label, amounts in zip(
+            columns.labels_of(columns.events), self.data.events.T, strict=True
+        ):
+            if (lost := np.isnan(self.data.times) & (amounts != 0)).any():
+                raise ValueError(f"The event {label!r} in {self._where(lost)} has no time.")
 
     def _without_blanks(self) -> Rows:
         untimed = np.isnan(self.data.times)
@@ -80,23 +96,22 @@ class Rows:
             )
         return replace(self, data=data, source=self.source[~untimed])
 
-    def _sorted(self, ties: bool) -> Rows:
+    def _sorted(self) -> Rows:
+        """Rows at one time keep their order."""
         data, inner = self.data, self.data.position[1:] > 0
-        if (data.times[1:] > data.times[:-1])[inner].all():
+        if (data.times[1:] >= data.times[:-1])[inner].all():
             return self
         order = np.lexsort((data.times, data.owner))
-        data = Sequences(data.times[order], data.values[order], data.controls[order], data.offsets)
-        rows = replace(self, data=data, source=self.source[order])
-        repeated = inner & (data.times[1:] == data.times[:-1])
-        if repeated.any() and not ties:
-            row = repeated.argmax()
-            i, first, second = data.owner[row], *rows.source[row : row + 2]
-            raise ValueError(
-                f"Times repeat in {self.tables[i].name}: rows {first} and {second} are both at "
-                f"{pd.Index(self.stamps[i])[first]}. Average such rows, or use split_sequences if "
-                "the table holds several sequences."
-            )
-        return rows
+        return replace(self, data=data.take(order, data.offsets), source=self.source[order])
+
+    def _check_runs(self, given: Sequences) -> None:
+        """``given`` has the rows in the tables' own order."""
+        if not (repeats := is_repeat(self.data)).any():
+            return
+        owner, moved = self.data.owner, self.source != self.data.position
+        for i in np.intersect1d(owner[repeats], owner[moved]):
+            rows = slice(*given.offsets[i : i + 2])
+            check_one_run(given.times[rows], given.values[rows], self.tables[i].name)
 
     def _with_held_controls(self) -> Rows:
         """A missing control keeps its last value."""

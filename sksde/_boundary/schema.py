@@ -11,8 +11,10 @@ import pandas as pd
 
 from .._numerics.arrays import Array
 from .batch import Batch, Style
+from .categories import Coding
 from .clock import Clock, DateClock, NumberClock
 from .columns import Columns
+from .replicates import without_copies
 from .rows import Rows
 from .stamps import is_default, is_row_numbers, kind_of
 from .suspects import check_numeric_times, check_single_precision, check_states
@@ -24,6 +26,7 @@ class Schema:
     """The columns and the time axis of a fit. It holds none of the rows."""
 
     columns: Columns
+    coding: Coding
     clock: Clock
     dt: float | None
     numbered: bool  # whether the times were row numbers, of arrays or in an index
@@ -41,25 +44,37 @@ class Schema:
         dt: float | None = None,
         time_unit: Any = "auto",
         controls: Any = None,
+        events: Any = None,
     ) -> tuple[Schema, Batch]:
-        """The form of the training data, and the data read in that form."""
+        """The form of the training data, and the data read in that form.
+
+        ``controls`` and ``events`` name columns: one, or any iterable of them.
+        """
         tables = tables_of(X)
         if y is None:
-            columns = state_columns = Columns.of_all(tables, time, controls)
+            columns = state_columns = Columns.of_all(tables, time, controls, events)
             first, targets = tables[0], None
         else:
-            columns, first = _time_columns(X, tables[0], time, controls), Table(y, "y")
+            columns, first = _time_columns(X, tables[0], time, controls, events), Table(y, "y")
             state_columns = Columns.of(first)
             targets = _targets(first, state_columns, tables[0])
         if not state_columns.states:
-            raise ValueError("No column is left as a state, beside the time and the controls.")
-        rows = Rows.of(tables, columns, targets)
+            raise ValueError("No column is left as a state, beside time, controls and events.")
+        places = [[own[j] for j in columns.controls] for own in map(columns.locate, tables)]
+        coding = Coding.of(tables, places)
+        rows = Rows.of(tables, columns, coding, targets)
+        rows = replace(rows, data=without_copies(rows.data))
         earlier, later = rows.data.neighbours()
         if not len(later):
             raise ValueError(
                 "Too few rows: every sequence has only 1 sample. Rows are times and columns are "
                 "states, and a sequence needs two rows to show a change."
             )
+        if not (apart := later > earlier).any():
+            raise ValueError("Too few times: all rows of each sequence are at the same one.")
+        if getattr(rows.stamps[0], "dtype", None) == np.float32:
+            check_single_precision(earlier, later)
+        earlier, later = earlier[apart], later[apart]
         numbered = all(stamps is None or is_row_numbers(stamps) for stamps in rows.stamps)
         if numbered:
             gaps = later - earlier
@@ -74,7 +89,7 @@ class Schema:
         clock = _clock(rows, earlier, later, dt, time_unit)
         columns = replace(columns, zoned=clock.kind == "dates with a time zone")
         style = Style(first.container, state_columns.labels_of(state_columns.states))
-        schema = cls(columns, clock, dt, numbered, timed, state_columns, style)
+        schema = cls(columns, coding, clock, dt, numbered, timed, state_columns, style)
         batch = schema._batch(X, rows)
         if y is None:
             check_states(batch.data, columns, timed and not numbered)
@@ -91,11 +106,23 @@ class Schema:
 
     @property
     def control_names(self) -> list[str]:
-        return self.columns.names_of(self.columns.controls, "u")
+        """One for each column of ``Sequences.controls``: a category has several."""
+        return self.coding.names(self.columns.names_of(self.columns.controls, "u"))
 
     @property
     def control_labels(self) -> list[Hashable]:
         return self.columns.labels_of(self.columns.controls)
+
+    @property
+    def event_labels(self) -> list[Hashable]:
+        """One for each column of ``Sequences.events``."""
+        return self.columns.labels_of(self.columns.events)
+
+    @property
+    def time_label(self) -> Hashable:
+        """The name of the column of times, if there is one."""
+        columns = self.columns
+        return columns.labels[columns.time] if columns.named and columns.time is not None else None
 
     def read(self, X: Any, y: Any = None, *, needs_times: bool = False) -> Batch:
         """Later data. With ``needs_times`` it must say where on the time axis it lies."""
@@ -106,7 +133,7 @@ class Schema:
             if not self.has_target:
                 raise ValueError("The model was fitted on sequences, without y, so y must be None.")
             targets = _targets(Table(y, "y"), self.state_columns, tables[0])
-        rows = Rows.of(tables, self.columns, targets, ties=self.has_target and y is None)
+        rows = Rows.of(tables, self.columns, self.coding, targets)
         for table, stamps in zip(tables, rows.stamps, strict=True):
             self._check_times(table.name, stamps, needs_times)
         return self._batch(X, rows)
@@ -159,15 +186,15 @@ class Schema:
         )
 
 
-def _time_columns(X: Any, table: Table, time: Any, controls: Any) -> Columns:
+def _time_columns(X: Any, table: Table, time: Any, controls: Any, events: Any) -> Columns:
     """The columns of an X that comes with y."""
-    lone = time is None and controls is None and len(table.labels) == 1
-    columns = Columns.of(table, 0 if lone else time, controls)
+    lone = time is None and controls is None and events is None and len(table.labels) == 1
+    columns = Columns.of(table, 0 if lone else time, controls, events)
     indexed = table.index is not None and not is_row_numbers(table.index)
     if is_collection(X) or columns.states or (columns.time is None and not indexed):
         raise ValueError(
-            "With y, X holds the times of one series: a single column, or columns that time= and "
-            "controls= all name. To fit sequences of states, leave y out."
+            "With y, X holds the times of one series: a single column, or columns that time=, "
+            "controls= and events= all name. To fit sequences of states, leave y out."
         )
     if lone and isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
         column = table.column(0)[table.index.argsort()]
@@ -179,7 +206,7 @@ def _time_columns(X: Any, table: Table, time: Any, controls: Any) -> Columns:
                 f"time={label!r} if it is the time."
             )
     # A lone column of times cannot be mistaken, whatever it is called later.
-    return replace(columns, named=columns.named and bool(columns.controls))
+    return replace(columns, named=columns.named and bool(columns.controls + columns.events))
 
 
 def _targets(y: Table, columns: Columns, X: Table) -> Array:
@@ -202,7 +229,5 @@ def _clock(rows: Rows, earlier: Array, later: Array, dt: float | None, time_unit
     if not (isinstance(time_unit, str) and time_unit == "auto"):
         raise ValueError(f"time_unit={time_unit!r} is for dates, but the times of X are numbers.")
     check_numeric_times(earlier, later)
-    if example is not None and example.dtype == np.float32:
-        check_single_precision(earlier, later)
     clock = NumberClock.of(earlier, later)
     return replace(clock, step=clock.step * (dt or 1))

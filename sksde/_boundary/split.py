@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .stamps import as_stamps, instants
-from .tables import Table
+from .tables import Table, eager
 
 
 def split_sequences(
@@ -49,11 +49,12 @@ def split_sequences(
     keys = list(by) if isinstance(by, list | tuple) else [by]
     if time in keys:
         raise ValueError(f"{time!r} cannot be both the time and a part of by.")
+    table = eager(table)
     if isinstance(table, pd.Series):
         table = table.to_frame()
     if isinstance(table, pd.DataFrame):
         return _split_pandas(table, keys, time, relative)
-    return _split_other(nw.from_native(table).lazy().collect(), keys, time, relative)
+    return _split_other(nw.from_native(table), keys, time, relative)
 
 
 def _split_pandas(table: pd.DataFrame, keys: list[Any], time: Any, relative: bool) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .columns import Columns
+from .replicates import is_repeat
 
 _TIME = re.compile(
     r"(t|time|times|timestamp|date|datetime|year|month|week|day|hour|minute|second|epoch|frame"
@@ -26,7 +27,8 @@ def check_states(data: Sequences, columns: Columns, timed: bool) -> None:
     """``timed`` says whether the rows came with times of their own."""
     if len(columns.states) < 2:
         return
-    later = np.flatnonzero(data.position)[:10_000]
+    repeats = is_repeat(data)
+    later = np.flatnonzero((data.position > 0) & ~repeats)[:10_000]
     gaps = data.times[later] - data.times[later - 1]
     for label, column in zip(columns.labels_of(columns.states), data.values.T, strict=True):
         steps = column[later] - column[later - 1]
@@ -52,11 +54,20 @@ def check_states(data: Sequences, columns: Columns, timed: bool) -> None:
             )
         whole = (values == np.round(values)).all()
         per_sequence = many and not steps.any() and np.ptp(values) > 0
-        if whole and (_ID.fullmatch(str(label)) or per_sequence):
+        if whole and (_ID.fullmatch(str(label)) or per_sequence or _numbers_rows(column, repeats)):
             raise ValueError(
                 f"Column {label!r} looks like an id, not a state. Drop it, cut the table with "
                 f"split_sequences(table, by={label!r}), or list it in controls if it is an input."
             )
+
+
+def _numbers_rows(column: Array, repeats: Array) -> bool:
+    """Whether ``column`` tells the rows at each time apart, with no more values than that takes."""
+    if repeats.sum() < _ENOUGH or np.isnan(column).any():
+        return False
+    moment, (values, codes) = np.cumsum(~repeats), np.unique(column, return_inverse=True)
+    apart = len(np.unique(moment * len(values) + codes)) == len(column)
+    return apart and len(values) == np.bincount(moment).max()
 
 
 def check_numeric_times(earlier: Array, later: Array) -> None:
@@ -76,13 +87,14 @@ def check_numeric_times(earlier: Array, later: Array) -> None:
 
 
 def check_single_precision(earlier: Array, later: Array) -> None:
-    """Refuse float32 times whose rounding has made their spacing uneven."""
+    """Refuse float32 times whose rounding has made their spacing uneven, or some of them equal."""
     gaps, grain = later - earlier, np.spacing(np.float32(np.abs(later).max()))
     exact = grain <= 1 and not (later % 1).any()
-    if grain > 0.1 * np.median(gaps) and np.ptp(gaps) > 0 and not exact:
+    typical = np.median(gaps[gaps > 0])
+    if grain > 0.1 * typical and np.ptp(gaps) > 0 and not exact:
         raise ValueError(
             f"The times are float32, which has rounded them to multiples of {grain:g}, with rows "
-            f"only {np.median(gaps):g} apart. Read them as float64 or as integers."
+            f"only {gaps.mean():g} apart. Read them as float64 or as integers."
         )
 
 

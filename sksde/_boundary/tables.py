@@ -46,8 +46,7 @@ class Table:
         self.index: pd.Index | None = None
         self.labels: list[Hashable]
         self._cells: Any
-        if isinstance(source, pd.Index):
-            source = pd.Series(source)
+        self.source = source = pd.Series(source) if isinstance(source, pd.Index) else eager(source)
         if isinstance(source, pd.DataFrame):
             self.container, self.labels = Container("pandas"), [*source.columns.tolist()]
             self.index, self._cells = source.index, source
@@ -85,6 +84,8 @@ class Table:
         index = pd.Index(series.to_numpy(), name=self.labels[j])
         if zone := getattr(series.dtype, "time_zone", None):
             return pd.DatetimeIndex(index).tz_localize("UTC").tz_convert(zone)
+        if isinstance(series.dtype, nw.Enum):
+            return pd.CategoricalIndex(index, list(series.dtype.categories))
         return index
 
     def numbers(self, columns: list[int]) -> Array:
@@ -121,7 +122,8 @@ class Table:
         except ValueError as error:
             raise ValueError(
                 f"{where} holds text, not numbers ({error}). Drop it, name it with time= if it "
-                "holds dates, or use split_sequences if it tells sequences apart."
+                "holds dates or with controls= if it is a category, or use split_sequences if it "
+                "tells sequences apart."
             ) from None
 
     def with_columns(self, columns: list[int], values: Array, rows: Array | None) -> Any:
@@ -140,7 +142,7 @@ class Table:
             return frame
         cells = self._cells if rows is None else self._cells[rows]
         if self.container.library == "numpy":
-            cells = cells.astype(np.result_type(cells, float))
+            cells = cells.astype(float if cells.dtype.kind in _NUMERIC else object)
             cells[:, columns] = values
             return cells
         return cells.with_columns(
@@ -159,8 +161,9 @@ def is_collection(X: Any) -> bool:
     if isinstance(X[0], list | tuple):
         lengths = {len(item) if hasattr(item, "__len__") else -1 for item in X}
         return len(lengths) > 1 or (len(X[0]) > 0 and np.ndim(X[0][0]) > 0)
-    lazy = isinstance(nw.from_native(X[0], pass_through=True), nw.LazyFrame)
-    return lazy or len(getattr(X[0], "shape", ())) > 0
+    if hasattr(X[0], "to_native") or len(getattr(X[0], "shape", ())):
+        return True
+    return isinstance(nw.from_native(X[0], pass_through=True), nw.LazyFrame)
 
 
 def tables_of(X: Any) -> list[Table]:
@@ -182,13 +185,27 @@ def tables_of(X: Any) -> list[Table]:
     return tables
 
 
+def eager(source: Any) -> Any:
+    """``source`` in memory and out of any wrapper, as pandas if its rows have labels."""
+    if source is None or isinstance(source, np.ndarray | pd.DataFrame | pd.Series | list | tuple):
+        return source
+    if hasattr(source, "to_native"):  # from any of Narwhals' namespaces
+        source = source.to_native()
+    if hasattr(source, "__dask_graph__"):
+        source = source.compute()
+    frame = nw.from_native(source, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame | nw.Series):
+        return source.to_pandas() if hasattr(source, "to_pandas") else source  # such as xarray
+    return frame.to_pandas() if frame.implementation.is_pandas_like() else frame.to_native()
+
+
 def _foreign(source: Any) -> Any:
     """The Narwhals view of a frame or series from another library, else None."""
     if isinstance(source, np.ndarray | list | tuple):
         return None
     frame = nw.from_native(source, pass_through=True, allow_series=True)
-    if isinstance(frame, nw.LazyFrame):
-        return frame.collect()
     return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 

@@ -1,7 +1,8 @@
 """Forecast skill: one minus the CRPS over that of a naive forecast.
 
 The origins, the horizon and the naive forecast depend on the data alone, so every model that is
-scored on the same data meets the same test.
+scored on the same data meets the same test. Rows at one time are replicates: they count as one
+step, and are all given or all asked for.
 """
 
 from __future__ import annotations
@@ -31,17 +32,22 @@ def forecast_skill(
     ``weights`` has one entry per row of ``data``.
     """
     data = _broken_at_long_gaps(data)
-    starts, origins, stops = _trials(data)
+    means, edges = _averaged(data)
+    trials = _trials(means)
+    starts, origins, stops = (edges[part] for part in trials)
     past, future = data.windows(starts, origins), data.windows(origins, stops)
+    scatter = data.values - np.repeat(means.values, np.diff(edges), axis=0)
+    recent = means.windows(*trials[:2])
     weights = weights[origins[future.owner] + future.position]
     errors = crps(draw(past, future.blanked()), future.values)
     skills = []
     for j, column in enumerate(data.values.T):
         seen = ~np.isnan(future.values[:, j]) & (weights > 0)
         if seen.any() and np.nanmax(column) > np.nanmin(column):
-            naive = min(
-                weights[seen] @ error[seen] for error in _naive_errors(data, past, future, j)
-            )
+            marginal = marginal_crps(column[~np.isnan(column)], future.values[:, j])
+            walk = _walk_errors(means, recent, future, j, np.nanmean(scatter[:, j] ** 2))
+            walk = np.where(np.isnan(walk), marginal, walk)
+            naive = min(weights[seen] @ marginal[seen], weights[seen] @ walk[seen])
             if naive > 0:
                 skills.append(1 - weights[seen] @ errors[seen, j] / naive)
     if not skills:
@@ -71,11 +77,27 @@ def skill_horizon(data: Sequences) -> int:
 
 
 def _broken_at_long_gaps(data: Sequences) -> Sequences:
-    later = np.flatnonzero(data.position)
+    later = np.flatnonzero(_is_new_time(data) & (data.position > 0))
     if not len(later):
-        raise ValueError("X cannot be scored: no sequence has two rows with values.")
+        raise ValueError(
+            "X cannot be scored: no sequence has two rows with values at different times."
+        )
     gaps = data.times[later] - data.times[later - 1]
     return replace(data, offsets=np.union1d(data.offsets, later[gaps > _BREAK * np.median(gaps)]))
+
+
+def _is_new_time(data: Sequences) -> Array:
+    return (np.diff(data.times, prepend=np.nan) != 0) | (data.position == 0)
+
+
+def _averaged(data: Sequences) -> tuple[Sequences, Array]:
+    """One row for each time. Row ``k`` is the mean of rows ``edges[k]:edges[k + 1]``."""
+    new, seen = _is_new_time(data), ~np.isnan(data.values)
+    first = np.flatnonzero(new)
+    counts = np.add.reduceat(seen.astype(float), first)
+    totals = np.add.reduceat(np.where(seen, data.values, 0), first)
+    means = totals / np.where(counts > 0, counts, np.nan)
+    return replace(data.select(new), values=means), np.append(first, len(new))
 
 
 def _trials(data: Sequences) -> tuple[Array, Array, Array]:
@@ -91,20 +113,23 @@ def _trials(data: Sequences) -> tuple[Array, Array, Array]:
     )
 
 
-def _naive_errors(data: Sequences, past: Sequences, future: Sequences, j: int) -> list[Array]:
-    """The CRPS of state ``j``'s marginal distribution, and of a random walk from its last value."""
-    known = data.select(~np.isnan(data.values[:, j]))
-    truth, column = future.values[:, j], known.values[:, j]
-    marginal = marginal_crps(column, truth)
+def _walk_errors(
+    means: Sequences, past: Sequences, future: Sequences, j: int, scatter: float
+) -> Array:
+    """The CRPS of a random walk from state ``j``'s last value, or NaN where there is no such walk.
+
+    ``scatter`` is the variance of replicates about their mean.
+    """
+    errors = np.full(len(future.times), np.nan)
+    known = means.select(~np.isnan(means.values[:, j]))
     inner = known.position[1:] > 0
-    squares = np.sum(np.diff(column)[inner] ** 2)
+    squares = np.sum(np.diff(known.values[:, j])[inner] ** 2)
     past = past.select(~np.isnan(past.values[:, j]))
     if not squares or not len(past.times):
-        return [marginal]
+        return errors
     rate = squares / np.sum(np.diff(known.times)[inner])
     started = past.lengths[future.owner] > 0
     last = past.offsets[1:][future.owner][started] - 1
-    walk = marginal.copy()
-    spread = np.sqrt(rate * (future.times[started] - past.times[last]))
-    walk[started] = normal_crps(past.values[last, j], spread, truth[started])
-    return [marginal, walk]
+    spread = np.sqrt(rate * (future.times[started] - past.times[last]) + scatter)
+    errors[started] = normal_crps(past.values[last, j], spread, future.values[started, j])
+    return errors

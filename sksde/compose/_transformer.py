@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -21,7 +22,7 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     """Apply a scikit-learn transformer to the states of sequences, row by row.
 
     One clone of the transformer is fitted to the rows of all sequences. Results come in the
-    containers that went in, with the same index, times, controls and empty rows.
+    containers that went in, with the same index, times, controls, events and empty rows.
 
     A pipeline with this step forecasts and scores in the transformed space. To get both in the
     original one, use :class:`TransformedStateRegressor`.
@@ -34,18 +35,21 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         The column that holds the times, if the index does not. It is passed through.
     controls : list of labels or ints, default=None
         Columns that are inputs, not states. They are passed through.
+    events : list of labels or ints, or dict, default=None
+        Columns of amounts that are added to a state, such as doses. They are passed through as
+        they are, so must be in the units of the transformed state.
 
     Attributes
     ----------
     transformer_ : transformer
         The fitted clone.
     n_features_in_ : int
-        The number of columns, times and controls included.
+        The number of columns, those that are passed through included.
 
     Notes
     -----
     If the number of states is unchanged, every column keeps its place. Otherwise the time comes
-    first, then the controls, then the new states.
+    first, then the controls and events, then the new states.
 
     A transformer that refuses NaN, such as PCA, still gets the most from a row with some gaps:
     they are filled by reconstruction from the rest of that row. The whole row becomes a gap if it
@@ -62,10 +66,13 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     (['pca0', 'pca1'], True)
     """
 
-    def __init__(self, transformer: Any, *, time: Any = None, controls: Any = None) -> None:
+    def __init__(
+        self, transformer: Any, *, time: Any = None, controls: Any = None, events: Any = None
+    ) -> None:
         self.transformer = transformer
         self.time = time
         self.controls = controls
+        self.events = events
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the transformer to the states of all rows.
@@ -83,7 +90,7 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
             The fitted transformer.
         """
         tables = tables_of(X)
-        columns = Columns.of_all(tables, self.time, self.controls)
+        columns = Columns.of_all(tables, self.time, self.controls, self.events)
         values, labels = _states(tables, columns), columns.labels_of(columns.states)
         if (empty := np.isnan(values).all(0)).any():
             raise ValueError(f"Column {labels[empty.argmax()]!r} has no values. Drop it.")
@@ -131,21 +138,27 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
 
 
 def _passed(columns: Columns) -> list[int]:
-    """The positions of the time and the controls."""
-    return columns.controls if columns.time is None else [columns.time, *columns.controls]
+    """The positions of the time, the controls and the events."""
+    return ([] if columns.time is None else [columns.time]) + columns.controls + columns.events
 
 
 def _arrangement(old: Columns, names: list[Hashable]) -> Columns:
     """The columns once the states are replaced by ``names``."""
-    passed, time, controls, states = _passed(old), old.time, old.controls, old.states
-    if len(names) != len(states):
-        time = None if time is None else 0
-        controls = list(range(len(passed) - len(controls), len(passed)))
-        states = list(range(len(passed), len(passed) + len(names)))
+    passed = _passed(old)
     labels: list[Hashable] = list(range(len(passed) + len(names)))
-    new = Columns(labels, old.named, time, old.time_level, controls, states)
+    new = replace(old, labels=labels)
+    if len(names) != len(old.states):
+        new = replace(
+            new,
+            time=None if old.time is None else 0,
+            controls=[passed.index(j) for j in old.controls],
+            events=[passed.index(j) for j in old.events],
+            states=list(range(len(passed), len(labels))),
+        )
     if old.named:
-        for place, label in zip(_passed(new) + states, old.labels_of(passed) + names, strict=True):
+        for place, label in zip(
+            _passed(new) + new.states, old.labels_of(passed) + names, strict=True
+        ):
             labels[place] = label
         if len(set(labels)) < len(labels):
             raise ValueError(f"The transformed columns would have repeated names: {labels}.")
@@ -176,13 +189,13 @@ def _convert(X: Any, old: Columns, new: Columns, function: Callable[[Array], Arr
                 raise ValueError(f"Cannot transform {table.name}. {error}") from None
         raise
     if not is_collection(X):
-        return _rebuild(X, tables[0], pieces[0], old, new)
-    results = [_rebuild(*own, old, new) for own in zip(X, tables, pieces, strict=True)]
+        return _rebuild(tables[0], pieces[0], old, new)
+    results = [_rebuild(*own, old, new) for own in zip(tables, pieces, strict=True)]
     return np.stack(results) if getattr(X, "ndim", None) == 3 else results
 
 
-def _rebuild(source: Any, table: Table, values: Array, old: Columns, new: Columns) -> Any:
-    """A container like ``source``, with its time and controls, and ``values`` as its states."""
+def _rebuild(table: Table, values: Array, old: Columns, new: Columns) -> Any:
+    """A container like ``table``, with ``values`` as its states."""
     library, places = table.container.library, old.locate(table)
     passed = [places[j] for j in _passed(old)]
     container = Container(library, table.container.flat and len(new.labels) == 1)
@@ -191,10 +204,10 @@ def _rebuild(source: Any, table: Table, values: Array, old: Columns, new: Column
         return states
     order = np.argsort(new.states + _passed(new)).tolist()
     if library == "numpy":
-        return np.hstack([states, np.asarray(source)[:, passed]])[:, order]
+        return np.hstack([states, np.asarray(table.source)[:, passed]])[:, order]
     if library == "pandas":
         for place, j in zip(_passed(new), passed, strict=True):
             states[new.labels[place]] = table.column(j).array
         return states[new.labels]
-    kept = nw.from_native(source).lazy().collect()[:, passed]
+    kept = nw.from_native(table.source)[:, passed]
     return nw.concat([nw.from_native(states), kept], how="horizontal")[:, order].to_native()

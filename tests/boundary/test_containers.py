@@ -146,7 +146,7 @@ def test_integer_times_continue_as_integers():
         ([Y, spoiled(3, np.inf)], {}, "infinite value .* row 3 of sequence 1"),
         ([FRAME, FRAME.assign(b="low")], {}, "Column 'b' of sequence 1 holds text"),
         (Y + 1j, {}, "Complex"),
-        ([FRAME, FRAME.iloc[[0, 1, 2, 1]]], {}, "repeat in sequence 1: rows 1 and 3"),
+        ([FRAME, pd.concat([FRAME, FRAME + 1])], {}, "repeat in sequence 1.* row 12"),
         (FRAME.set_axis([np.nan, *TIMES[1:]]), {}, "time is missing .* row 0"),
         (FRAME.assign(b=np.nan), {}, "'b' has no values"),
         (FRAME[["a", "a"]], {}, "repeated column names"),

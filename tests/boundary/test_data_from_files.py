@@ -1,11 +1,15 @@
 import io
 
+import dask.dataframe as dd
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from linear_model import KnownRegressor
 from numpy.testing import assert_allclose
+
+from sksde import split_sequences
 
 DAYS = pd.date_range("2021-03-05", periods=30)
 MONTHS = pd.date_range("2019-01-01", periods=30, freq="MS")
@@ -138,3 +142,25 @@ def test_future_controls_in_any_order_are_matched_by_time(time):
     model = KnownRegressor(time=time, controls="dose").fit(table[:26])
     expected = model.forecast(4, controls=table["dose"].to_numpy()[26:]).samples
     assert_allclose(model.forecast(4, controls=table[26:][::-1]).samples, expected)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        nw.from_native,
+        lambda X: nw.from_native(X).lazy(),
+        lambda X: nw.from_native(X)["level"],
+        lambda X: dd.from_pandas(X, 2),
+        lambda X: dd.from_pandas(X, 2)["level"],
+    ],
+)
+def test_wrapped_and_lazy_frames_keep_their_index(wrap):
+    X = pd.DataFrame({"level": LEVELS}, 0.1 * np.arange(30))
+    model = KnownRegressor().fit([wrap(X), wrap(X)])
+    assert_allclose(model.seen_.times, np.tile(X.index, 2))
+    assert model.smooth(wrap(X)).index.equals(X.index)
+
+
+def test_a_long_dask_table_keeps_its_index():
+    table = pd.DataFrame({"level": LEVELS, "who": np.arange(30) % 2}, DAYS)
+    assert split_sequences(dd.from_pandas(table, 2), "who")[1].index.equals(DAYS[1::2])
