@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
 def last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
     """The fitted estimator that forecasts, and ``X`` as it receives it."""
+    if isinstance(estimator, FrozenEstimator):
+        return last_step(estimator.estimator, X)
     if isinstance(estimator, Pipeline):
         return last_step(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     if hasattr(estimator, "best_estimator_"):
@@ -18,16 +21,12 @@ def last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
 
 def time_parameter(estimator: Any) -> Any:
     """The ``time`` of the first estimator inside that has one. It need not be fitted."""
-    parameters = estimator.get_params().items()
-    names_time = (value for key, value in parameters if key.rpartition("__")[2] == "time")
-    return next((value for value in names_time if value is not None), None)
-
-
-def tracks_time(estimator: Any) -> bool:
-    """Whether an estimator inside may be periodic or time-varying. It need not be fitted."""
-    neutral = {"period": None, "equation": None, "time_lengthscale": float("inf")}
-    named = ((key.rpartition("__")[2], value) for key, value in estimator.get_params().items())
-    return any(name in neutral and value != neutral[name] for name, value in named)
+    if isinstance(estimator, Pipeline):
+        values = (time_parameter(step) for _, step in estimator.steps)
+        return next((value for value in values if value is not None), None)
+    if hasattr(estimator, "estimator"):  # a search
+        return time_parameter(estimator.estimator)
+    return getattr(estimator, "time", None)
 
 
 def set_innermost(estimator: Any, **parameters: Any) -> Any:

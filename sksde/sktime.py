@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sktime.forecasting.base import BaseForecaster
+from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from . import Forecast, GPSDERegressor
 from ._wrappers import set_innermost
@@ -54,7 +54,7 @@ class SDEForecaster(BaseForecaster):
         "requires-fh-in-fit": False,
         "capability:multivariate": True,
         "capability:exogenous": True,
-        "capability:categorical_in_X": False,
+        "capability:categorical_in_X": True,
         "capability:missing_values": True,
         "capability:insample": False,
         "capability:pred_int": True,
@@ -71,6 +71,13 @@ class SDEForecaster(BaseForecaster):
         self.n_samples = n_samples
         self.random_state = random_state
         super().__init__()
+
+    def _check_fh(self, fh: Any, *args: Any, **kwargs: Any) -> Any:
+        """sktime needs a frequency to tell the future from the past, so irregular dates get one."""
+        dates = fh.to_pandas() if isinstance(fh, ForecastingHorizon) else fh
+        if isinstance(dates, pd.DatetimeIndex) and getattr(self.cutoff, "freq", None) is None:
+            fh = ForecastingHorizon(pd.DatetimeIndex(dates, freq=None), False, dates.unit)
+        return super()._check_fh(fh, *args, **kwargs)
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: Any) -> SDEForecaster:
         estimator = GPSDERegressor() if self.estimator is None else clone(self.estimator)
@@ -124,7 +131,7 @@ class SDEForecaster(BaseForecaster):
                 raise ValueError("The forecaster was fitted with X, so it needs X at all of fh.")
             # Controls between the times of fh act too.
             index = index.union(X.index[(X.index > self.cutoff[0]) & (X.index < index[-1])])
-            controls = _controls(X).loc[index].to_numpy(float)
+            controls = _controls(X).loc[index].to_numpy()
         times = index if self.estimator_.dt is None else index * self.estimator_.dt
         past = self._history.loc[: self.cutoff[0]]
         forecast = self.estimator_.forecast(times, past, self.n_samples, controls=controls)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
+from .categories import Coding
 from .forecast import Forecast
 from .rows import Rows
-from .tables import Container
+from .tables import Container, Table, tables_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Batch:
 
     data: Sequences
     rows: Rows
+    coding: Coding  # of the controls
     states: list[int]  # positions among the fitted columns
     stamped: list[bool]  # whether each sequence's own labels are its times
     many: bool
@@ -65,6 +67,15 @@ class Batch:
             return np.stack(results)
         return results if self.many else results[0]
 
+    def read_back(self, result: Any) -> Array:
+        """The inverse of `write`."""
+        tables, pieces = tables_of(result) if self.many else [Table(result, "the result")], []
+        for i, source in enumerate(self.data.split(self.rows.source)):
+            table, labels = tables[i], self.style(i).labels
+            places = [self.rows.places[i][j] for j in self.states] or list(range(len(labels)))
+            pieces.append(table.numbers(places)[np.argsort(np.argsort(source))])
+        return np.concatenate(pieces)
+
     def times(self) -> list[Any]:
         """The sorted times of each sequence, as an index of the user's own labels."""
         return [
@@ -74,8 +85,12 @@ class Batch:
 
     def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
         """Draws of shape (n_samples, rows, states) as one `Forecast` for each sequence."""
-        styles = [self.style(i) for i in range(len(self.data))]
-        return Future(self.data, self.times(), styles, self.many).forecasts(paths, samples)
+        results = []
+        parts = self.times(), self.data.split(paths, 1), self.data.split(samples, 1)
+        for i, own in enumerate(zip(*parts, strict=True)):
+            numbers = None if self.stamped[i] else self.rows.sorted_stamps(i)
+            results.append(replace(self.style(i).forecast(*own), row_numbers=numbers))
+        return results if self.many else results[0]
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class NumberClock:
     regular: bool  # whether every gap is that long
 
     kind: Kind = "numbers"
+    stride: int = 1
 
     @classmethod
     def of(cls, earlier: Array, later: Array) -> NumberClock:
@@ -60,6 +61,7 @@ class DateClock:
     zone: Any  # whose wall clock to follow through daylight saving; None for elapsed time
     step: float
     regular: bool
+    stride: int = 1  # steps of the calendar in the typical gap
 
     @classmethod
     def of(cls, earlier: Array, later: Array, example: pd.Index, time_unit: Any) -> DateClock:
@@ -80,7 +82,8 @@ class DateClock:
         origin = _wall(first, zone)[0] if dated else EPOCH
         clock = cls(kind_of(example), origin, unit, calendar, zone, 1.0, True)
         step, regular = _spacing(clock.count(later) - clock.count(earlier))
-        return replace(clock, step=step, regular=regular)
+        stride = max(round(_spacing(clock._steps(earlier, later))[0]), 1)
+        return replace(clock, step=step, regular=regular, stride=stride)
 
     def count(self, moments: Array) -> Array:
         return self.unit.count(_wall(moments, self.zone), self.origin)
@@ -94,21 +97,32 @@ class DateClock:
             dates = start + steps * np.round(stride * length.astype(float)).astype(length.dtype)
         else:
             dates = self.calendar.advance(start, steps * int(stride))
+        if not (dates > np.append(start, dates[:-1])).all():  # NumPy wraps around in silence
+            raise ValueError(
+                f"{n} steps from {start} go past the last date that {dates.dtype} can hold. "
+                "Round the times to a coarser unit, or give them as numbers."
+            )
         return dates if self.zone is None else instants(self._localise(dates))
 
     def strides(self, first: Array, second: Array, last: Array, gaps: Array) -> Array:
         """The first gap of each sequence in steps of the calendar, if it can be stepped by."""
-        first, second = _wall(first, self.zone), _wall(second, self.zone)
+        strides = self._steps(first, second)
         if isinstance(self.calendar, Span):
-            return (second - first) / self.calendar.length
-        strides = self.calendar.count(second, self.origin) - self.calendar.count(first, self.origin)
+            return strides
         whole = np.round(strides)
-        return np.where((np.abs(strides - whole) < 1e-6) & (whole > 0), whole, 1)
+        return np.where((np.abs(strides - whole) < 1e-6) & (whole > 0), whole, self.stride)
 
     def origin_like(self, dtype: Any) -> Any:
         """Time zero as a label of the given dtype."""
         origin = np.array([self.origin])
         return relabel(origin if self.zone is None else instants(self._localise(origin)), dtype)[0]
+
+    def _steps(self, earlier: Array, later: Array) -> Array:
+        """The gaps between moments, in steps of the calendar."""
+        earlier, later = _wall(earlier, self.zone), _wall(later, self.zone)
+        if isinstance(self.calendar, Span):
+            return (later - earlier) / self.calendar.length
+        return self.calendar.count(later, self.origin) - self.calendar.count(earlier, self.origin)
 
     def _localise(self, dates: Array) -> pd.Index:
         summer = np.ones(len(dates), bool)

@@ -12,7 +12,7 @@ from .._numerics.arrays import Array
 from .batch import Batch, Style
 from .clock import Clock, NumberClock, evenly_spaced
 from .replicates import is_repeat
-from .stamps import instants, relabel
+from .stamps import in_unit_of, instants, relabel
 
 _FLOAT = np.dtype(float)
 
@@ -45,7 +45,7 @@ class Ends:
         even = (last - first > 1) & evenly_spaced(
             np.fmin.reduceat(gaps, first), np.fmax.reduceat(gaps, first)
         )
-        strides = np.ones(len(data))
+        strides = np.full(len(data), float(clock.stride))
         a, b = first[even], last[even]
         strides[even] = clock.strides(moments[a], moments[a + 1], moments[b], b - a)
         spellings = [
@@ -64,8 +64,9 @@ class Ends:
             moments = self.clock.following(self.moments[i], self.strides[i], n)
             return self.clock.count(moments), relabel(moments, dtype, name)
         last = relabel(self.moments[i : i + 1], dtype)[0]
-        labels = pd.date_range(last, periods=n + 1, freq=frequency, name=name)[1:]
-        return self.clock.count(instants(labels)), labels
+        unit: Any = "ns" if last.nanosecond or frequency == pd.offsets.Nano(frequency.n) else "us"
+        labels = pd.date_range(last.as_unit(unit), None, n + 1, frequency, name=name, unit=unit)[1:]
+        return self.clock.count(instants(labels)), in_unit_of(labels, dtype)
 
 
 def _frequency(stamps: pd.Index) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._numerics.arrays import Array
+from .intervals import tails
 from .tables import Container
 
 
@@ -18,7 +19,8 @@ class Forecast:
     """Possible futures of one sequence.
 
     The summaries describe future *observations*, noise included. They come in the container that
-    the sequence came in, indexed by time if it has an index.
+    the sequence came in, indexed by time if it has an index. Where ``dt`` turns row numbers into
+    times, a forecast of given rows keeps their numbers as its index, as ``predict`` does.
 
     Attributes
     ----------
@@ -46,6 +48,7 @@ class Forecast:
     samples: Array
     columns: Sequence[Hashable] = ()
     container: Container = field(default_factory=Container)
+    row_numbers: pd.Index | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -126,7 +129,7 @@ class Forecast:
         columns: pd.Index = pd.Index(["mean", "std", "lower", "upper"])
         if not self.container.flat:
             columns = pd.MultiIndex.from_product([list(self.columns), columns])
-        return pd.DataFrame(table.reshape(len(table), -1), self.times, columns)
+        return pd.DataFrame(table.reshape(len(table), -1), self._index, columns)
 
     def plot(self, **kwargs: Any) -> Any:
         """Draw the forecast as a fan. Needs Matplotlib.
@@ -140,16 +143,13 @@ class Forecast:
         -------
         display : :class:`sksde.plotting.ForecastDisplay`
         """
-        from ..plotting import ForecastDisplay
+        from .drawing.fan import ForecastDisplay
 
         return ForecastDisplay.from_forecast(self, **kwargs)
 
+    @property
+    def _index(self) -> Any:
+        return self.times if self.row_numbers is None else self.row_numbers
+
     def _wrap(self, values: Array) -> Any:
-        return self.container.build(values, self.columns, self.times)
-
-
-def tails(level: float) -> list[float]:
-    """The quantiles that bound a central interval."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.9, got {level!r}.")
-    return [(1 - level) / 2, (1 + level) / 2]
+        return self.container.build(values, self.columns, self._index)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.frequencies import to_offset
 
 from .._numerics.arrays import Array
 
@@ -23,10 +24,11 @@ _SPANS: dict[str, Any] = {
     "nanosecond": np.timedelta64(1, "ns"),
 }
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
-_ALIASES = {
-    **dict(zip(["W", "D", "h", "min", "s", "ms", "us", "ns"], _SPANS, strict=True)),
-    **{word[0].upper() + end: word for word in _MONTHS for end in ("", "S", "E")},
-    "B": "business day",
+_ALIASES = {  # pandas' own, for the words and for its periods Y, Q and M
+    **dict(zip(_SPANS, ["W", "D", "h", "min", "s", "ms", "us", "ns"], strict=True)),
+    **{key: word[0].upper() + "S" for word in _MONTHS for key in (word, word[0].upper())},
+    "business day": "B",
+    "m": "?",  # refused: it is minutes to a Timedelta, and months to the offsets of pandas 2
 }
 _DAY = _SPANS["day"]
 _SPARSEST = 5  # a frequency is only believed if the typical gap is at most this many of its steps
@@ -92,7 +94,8 @@ class Months:
         return np.busday_offset(days, 0, roll="modifiedfollowing") if self.business else days
 
     def count(self, dates: Array, origin: np.datetime64) -> Array:
-        dates = np.append(dates, origin) - (origin - origin.astype("M8[D]"))
+        coarse = origin.astype("M8[us]")  # 293 years overflow a count of nanoseconds
+        dates = np.append(dates.astype("M8[us]"), coarse) - (coarse - origin.astype("M8[D]"))
         months = dates.astype("M8[M]")
         months = months - (dates < self.anchors(months)).astype(int)
         start = self.anchors(months)
@@ -111,16 +114,21 @@ DAYS = Span(_DAY)
 
 def parse_frequency(unit: Any) -> Frequency:
     """The frequency that a ``time_unit`` names."""
-    if isinstance(unit, timedelta | np.timedelta64) and pd.Timedelta(unit) > pd.Timedelta(0):
-        return Span(pd.Timedelta(unit).to_timedelta64())
-    if isinstance(unit, str) and (match := re.fullmatch(r"([1-9]\d*)? ?([A-Za-z ]+)", unit)):
-        n, word = int(match[1] or 1), _ALIASES.get(match[2], match[2].removesuffix("s"))
-        if word in _SPANS:
-            return Span(n * _SPANS[word])
-        if word in _MONTHS:
-            return Months(n * _MONTHS[word])
-        if word == "business day":
-            return BusinessDays(n)
+    alias = pd.Timedelta(unit) if isinstance(unit, np.timedelta64) else unit
+    if isinstance(unit, str) and (match := re.fullmatch(r"([\d.]*) ?([A-Za-z ]+)", unit)):
+        word = match[2] if match[2] in _ALIASES.values() else match[2].removesuffix("s")
+        alias = match[1] + _ALIASES.get(word, match[2])
+    with suppress(ValueError, TypeError, NotImplementedError):
+        if (offset := to_offset(alias)) is not None and offset.n > 0:
+            code = offset.name.partition("-")[0]
+            if code == "B":
+                return BusinessDays(offset.n)
+            for word, length in _SPANS.items():
+                if code == _ALIASES[word]:
+                    return Span(offset.n * length)
+            for word, months in _MONTHS.items():
+                if re.fullmatch(f"B?{word[0].upper()}[SE]", code):
+                    return Months(offset.n * months)
     raise ValueError(
         "time_unit must be 'auto', a positive Timedelta or a unit such as 'second', '15 minutes', "
         f"'hour', 'day', 'business day', 'week', 'month' or 'year', got {unit!r}."

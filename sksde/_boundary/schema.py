@@ -178,6 +178,7 @@ class Schema:
         return Batch(
             replace(data, times=times),
             rows,
+            self.coding,
             self.columns.states,
             (~bare & (self.dt is None)).tolist(),
             is_collection(X),

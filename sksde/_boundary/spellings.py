@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
@@ -19,8 +21,36 @@ _MONTHS = ["%b %Y", "%B %Y", "%b-%Y", "%Y-%b", "%Y %b", "%m/%Y", "%YM%m"]
 _FORMATS = [day + hour for day, hour in product(_DAYS, _HOURS)] + _MONTHS
 
 
-def parse_times(cells: pd.Index, name: str, zoned: bool) -> pd.Index:
+def parse_times(cells: list[Any], label: Hashable, name: str, zoned: bool) -> pd.Index:
     """Dates, durations or numbers. ``zoned`` keeps the UTC offsets of whole dates too."""
+    readings = _readings(cells, zoned)
+    if readings and all(readings[0].equals(other) for other in readings[1:]):
+        return readings[0].rename(label)
+    shown = f"The times of {name} ({', '.join(map(repr, cells[:3]))}, ...)"
+    if readings:
+        raise ValueError(
+            f"{shown} may have the day or the month first. Convert them with pandas.to_datetime "
+            "and their format, or write them in ISO 8601."
+        )
+    row = bisect_left(range(len(cells)), True, key=lambda k: not _readings(cells[: k + 1], zoned))
+    rest = cells[row + 1 :]
+    if any(cell is not None for cell in cells[:row]) or (rest and _readings(rest, zoned)):
+        raise ValueError(
+            f"The time in row {row} of {name} is {cells[row]!r}, which cannot be read as the "
+            "others are. Drop the row if it is a total or a note, or else convert the times with "
+            "pandas.to_datetime."
+        )
+    raise ValueError(
+        f"{shown} are not numbers, or dates in one spelling with a four-digit year, such as "
+        "ISO 8601. Convert them with pandas.to_datetime, or pass time= to name another column."
+    )
+
+
+def _readings(cells: list[Any], zoned: bool) -> list[pd.Index]:
+    """The times under each spelling that fits them all."""
+    index = pd.Index(cells)
+    if isinstance(index.dtype, pd.PeriodDtype) or index.dtype.kind in "fiumM":
+        return [index]
     readers: list[Callable[[pd.Index], pd.Index]] = [
         lambda text: _iso_dates(text, zoned),
         _quarters,
@@ -29,20 +59,8 @@ def parse_times(cells: pd.Index, name: str, zoned: bool) -> pd.Index:
     ]
     for read in readers:
         with suppress(ValueError, TypeError, AttributeError):
-            return read(cells)
-    readings = _formatted_dates(cells)
-    if readings and all(readings[0].equals(other) for other in readings[1:]):
-        return readings[0]
-    shown = f"The times of {name} ({', '.join(map(repr, cells[:3]))}, ...)"
-    if readings:
-        raise ValueError(
-            f"{shown} may have the day or the month first. Convert them with pandas.to_datetime "
-            "and their format, or write them in ISO 8601."
-        )
-    raise ValueError(
-        f"{shown} are not numbers, or dates in one spelling with a four-digit year, such as "
-        "ISO 8601. Convert them with pandas.to_datetime, or pass time= to name another column."
-    )
+            return [read(index)]
+    return _formatted_dates(index)
 
 
 def _iso_dates(cells: pd.Index, zoned: bool) -> pd.Index:
@@ -54,7 +72,7 @@ def _iso_dates(cells: pd.Index, zoned: bool) -> pd.Index:
         raise ValueError("only some have a time zone")
     if None not in offsets and not zoned and all(stamp == stamp.normalize() for stamp in known):
         # Local midnights are days of the calendar, which they would leave in UTC.
-        return pd.DatetimeIndex([stamp.tz_localize(None) for stamp in local], name=cells.name)
+        return pd.DatetimeIndex([stamp.tz_localize(None) for stamp in local])
     return in_utc if len(offsets) > 1 else pd.to_datetime(cells, format="ISO8601")
 
 
@@ -75,7 +93,7 @@ def _clock_readings(cells: pd.Index) -> pd.Index:
 def _numbers(cells: pd.Index) -> pd.Index:
     if cells.inferred_type == "boolean":
         raise TypeError("flags are not times")
-    return pd.Index(pd.to_numeric(cells.to_series()), name=cells.name)
+    return pd.Index(pd.to_numeric(cells.to_series()))
 
 
 def _require(cells: pd.Index, pattern: str) -> None:

@@ -31,10 +31,7 @@ def as_stamps(index: pd.Index, name: str, zoned: bool = False) -> pd.Index:
         if isinstance(index.dtype, np.dtype):
             return index
         return index.astype(float if index.hasnans or index.dtype.kind == "f" else "int64")
-    cells = pd.Index([_trimmed(cell) for cell in index], name=index.name)
-    if isinstance(cells.dtype, pd.PeriodDtype) or cells.dtype.kind in "fiumM":
-        return cells
-    return parse_times(cells, name, zoned)
+    return parse_times([_trimmed(cell) for cell in index], index.name, name, zoned)
 
 
 def _trimmed(cell: Any) -> Any:
@@ -52,15 +49,22 @@ def kind_of(stamps: pd.Index) -> Kind:
 
 
 def instants(stamps: pd.Index) -> Array:
-    """Floats for numbers, else datetime64: in UTC, and from the epoch for durations."""
+    """Floats for numbers, else datetime64: in UTC, and from the epoch for durations.
+
+    Nanoseconds reach only from 1678 to 2262, so they are kept only where the stamps need them.
+    """
     if isinstance(stamps, pd.PeriodIndex):
-        stamps = stamps.to_timestamp()
-    elif isinstance(stamps, pd.DatetimeIndex) and stamps.tz is not None:
+        unit = "ns" if stamps.freqstr.endswith("ns") else "us"
+        return stamps.asfreq(unit, "start").astype("int64").to_numpy().view(f"M8[{unit}]")
+    if isinstance(stamps, pd.DatetimeIndex) and stamps.tz is not None:
         stamps = stamps.tz_convert(None)
     values: Array = stamps.to_numpy()
-    if values.dtype.kind == "m":
-        return EPOCH + values
-    return values if values.dtype.kind == "M" else values.astype(float, copy=False)
+    if values.dtype.kind not in "mM":
+        return values.astype(float, copy=False)
+    values = EPOCH + values if values.dtype.kind == "m" else values
+    if values.dtype == "M8[ns]" and not (values.view("int64")[~np.isnat(values)] % 1000).any():
+        return values.astype("M8[us]")
+    return values
 
 
 def relabel(moments: Array, dtype: Any, name: Any = None) -> pd.Index:
@@ -68,13 +72,22 @@ def relabel(moments: Array, dtype: Any, name: Any = None) -> pd.Index:
     if isinstance(dtype, pd.PeriodDtype):
         return pd.PeriodIndex(moments, dtype=dtype, name=name)
     if dtype.kind == "m":
-        return pd.TimedeltaIndex(moments - EPOCH, name=name)
+        return in_unit_of(pd.TimedeltaIndex(moments - EPOCH, name=name), dtype)
     if dtype.kind == "M":
-        dates = pd.DatetimeIndex(moments, name=name)
+        dates = in_unit_of(pd.DatetimeIndex(moments, name=name), dtype)
         zone = getattr(dtype, "tz", None)
         return dates if zone is None else dates.tz_localize("UTC").tz_convert(zone)
     whole = dtype.kind in "iu" and (moments == np.round(moments)).all()
     return pd.Index(moments.astype("int64") if whole else moments, name=name)
+
+
+def in_unit_of(stamps: Any, dtype: Any) -> Any:
+    """Dates or durations in the resolution of ``dtype``, if that can hold them."""
+    try:
+        converted = stamps.as_unit(np.datetime_data(dtype.base)[0])
+    except ValueError:  # out of bounds
+        return stamps
+    return converted if (converted == stamps).all() else stamps
 
 
 def is_row_numbers(index: pd.Index) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Hashable
 from typing import Any
@@ -9,12 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from .._numerics.arrays import Array
 
 _N_REFITS = 10
 _MAX_PROJECTIONS = 200
 _TOLERANCE = 1e-6  # standard deviations
+# scikit-learn swaps the process's warning filters as it checks an array. Threads that did so at
+# once would leave each other's behind.
+_one_at_a_time = threading.RLock()
 
 
 class StateMap:
@@ -27,6 +32,7 @@ class StateMap:
 
     def __init__(self, transformer: Any, values: Array, labels: list[Hashable]) -> None:
         self.transformer, self.labels = clone(transformer), labels
+        self._given, self._order = _expected_columns(transformer, labels)
         values = values[~np.isnan(values).all(1)]
         self.centre, spread = np.nanmedian(values, axis=0), np.nanstd(values, axis=0)
         self.scale = np.where(spread > 1e-12 * np.abs(self.centre), spread, 1.0)
@@ -84,12 +90,14 @@ class StateMap:
 
     def transform(self, values: Array) -> Array:
         """The transformer's own answer, with no regard for gaps."""
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), _one_at_a_time:
             return np.asarray(self.transformer.transform(self._input(values)), dtype=float)
 
     def _fit(self, values: Array) -> None:
-        with np.errstate(all="ignore"):
-            output = self.transformer.fit_transform(self._input(values))
+        frozen = isinstance(self.transformer, FrozenEstimator)
+        fit = self.transformer.transform if frozen else self.transformer.fit_transform
+        with np.errstate(all="ignore"), _one_at_a_time:
+            output = fit(self._input(values))
         if np.ndim(output) != 2 or output.shape[0] != len(values):
             raise ValueError(
                 f"The transformer must give one row for each of the {len(values)} rows of states, "
@@ -107,22 +115,21 @@ class StateMap:
             names = []
         unchanged = [f"x{j}" for j in range(len(self.labels))]
         if width == len(self.labels) and names in ([], unchanged):
-            return self.labels
+            return [self.labels[j] for j in self._order]
         return names or [f"z{j}" for j in range(width)]
 
     def _input(self, values: Array) -> Any:
-        # A copy, since a transformer with copy=False would write into it.
-        if all(isinstance(label, str) for label in self.labels):
-            return pd.DataFrame(values, columns=self.labels, copy=True)
-        return values.copy()
+        values = values.take(self._order, 1)  # a copy, as a transformer may write into it
+        return values if self._given is None else pd.DataFrame(values, columns=self._given)
 
     def _invert(self, rows: Array) -> Array:
         names = self._frame_columns
         given = rows.copy() if names is None else pd.DataFrame(rows, columns=names, copy=True)
-        with warnings.catch_warnings():
+        with _one_at_a_time, warnings.catch_warnings():
             # PowerTransformer and its like expect back the names that they dropped themselves.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            return np.require(self.transformer.inverse_transform(given), float, "W")
+            values = np.asarray(self.transformer.inverse_transform(given), float)
+        return values.take(np.argsort(self._order), -1)
 
     def _completed(self, values: Array) -> Array:
         """Each row stops on its own, so that no row depends on another."""
@@ -136,3 +143,18 @@ class StateMap:
             values[moving] += change
             moving = moving[(np.abs(change) > _TOLERANCE * self.scale).any(1)]
         return values
+
+
+def _expected_columns(transformer: Any, labels: list[Hashable]) -> tuple[Any, list[int]]:
+    """The names to give the states, if any, and their order: a frozen transformer has its own."""
+    named, order = all(isinstance(label, str) for label in labels), list(range(len(labels)))
+    if not (isinstance(transformer, FrozenEstimator) and hasattr(transformer, "n_features_in_")):
+        return labels if named else None, order
+    names = list(getattr(transformer, "feature_names_in_", []))
+    if not (named and names):
+        return names if len(names) == len(labels) else None, order
+    if set(names) != set(labels):
+        raise ValueError(
+            f"The frozen transformer was fitted on {names}, but the states are {labels}."
+        )
+    return names, [labels.index(name) for name in names]

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.columns import Columns
+from .._boundary.stamps import is_default
 from .._boundary.tables import Container, Table, is_collection, tables_of
 from .._numerics.arrays import Array
 from ._state_map import StateMap
@@ -66,6 +69,8 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
     (['pca0', 'pca1'], True)
     """
 
+    _output = "default"
+
     def __init__(
         self, transformer: Any, *, time: Any = None, controls: Any = None, events: Any = None
     ) -> None:
@@ -113,7 +118,12 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         transformed : like ``X``
         """
         check_is_fitted(self)
-        return _convert(X, self._columns, self._new_columns, self._map.forward)
+        result = _convert(X, self._columns, self._new_columns, self._map.forward)
+        if self._output == "default":
+            return result
+        names = self.get_feature_names_out()
+        frames = [_as_frame(table, self._output, names) for table in tables_of(result)]
+        return frames if is_collection(result) else frames[0]
 
     @available_if(lambda self: hasattr(self.transformer, "inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
@@ -130,6 +140,54 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         """
         check_is_fitted(self)
         return _convert(X, self._new_columns, self._columns, self._map.backward)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that :meth:`transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the columns given to :meth:`fit`, if they had none.
+
+        Returns
+        -------
+        names : ndarray of str
+        """
+        check_is_fitted(self)
+        old, new = self._columns, self._new_columns
+        if old.named:
+            return np.array([str(label) for label in new.labels], object)
+        given = [f"x{j}" for j in range(len(old.labels))]
+        given = given if input_features is None else list(input_features)
+        names, states = np.empty(len(new.labels), object), self._map.new_labels
+        if states == self._map.labels:
+            states = [given[j] for j in old.states]
+        names[_passed(new) + new.states] = [given[j] for j in _passed(old)] + states
+        return names
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose the container of each sequence that :meth:`transform` gives.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, default=None
+            ``"default"`` is the container that went in, and None changes nothing. Polars has no
+            index, so a sequence with times in its index is refused.
+
+        Returns
+        -------
+        self : object
+            The transformer.
+        """
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(
+                f"transform must be 'default', 'pandas' or 'polars', got {transform!r}."
+            )
+        self._output = transform or self._output
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return super().__sklearn_clone__().set_output(transform=self._output)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -192,6 +250,20 @@ def _convert(X: Any, old: Columns, new: Columns, function: Callable[[Array], Arr
         return _rebuild(tables[0], pieces[0], old, new)
     results = [_rebuild(*own, old, new) for own in zip(tables, pieces, strict=True)]
     return np.stack(results) if getattr(X, "ndim", None) == 3 else results
+
+
+def _as_frame(table: Table, library: str, names: Array) -> Any:
+    if table.container == Container(library) and table.named:
+        return table.source
+    frame = pd.DataFrame({name: table.column(j) for j, name in enumerate(names)})
+    if library == "pandas":
+        return frame if table.index is None else frame.set_axis(table.index)
+    if table.index is not None and not is_default(table.index):
+        raise ValueError(
+            f"Polars has no index to keep the times of {table.name} in. Move them to a column, "
+            "and name it with time=."
+        )
+    return import_module("polars").from_pandas(frame)
 
 
 def _rebuild(table: Table, values: Array, old: Columns, new: Columns) -> Any:

@@ -101,10 +101,6 @@ def _table(lines: list[str]) -> pd.DataFrame:
         rows.append([value for bone in widths for value in pose[bone]])
     if len(rows) < 2:
         raise _LineError(max(len(lines), 1), "the file ends before its second frame")
-    if lines[-1].strip() and not lines[-1].endswith(("\n", "\r")):
-        raise _LineError(
-            len(lines), "the file ends in mid-line; if it is not truncated, add a line break"
-        )
     names = [f"{bone}_{place}" for bone, width in widths.items() for place in range(width)]
     return pd.DataFrame(np.array(rows), columns=names)
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import hashlib
 import http.client
 import tempfile
+import time
 import urllib.request
 from collections.abc import Iterable
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
+from urllib.error import HTTPError
 
 import pandas as pd
 from sklearn.datasets import get_data_home
@@ -18,6 +20,7 @@ from sklearn.utils import check_scalar
 from ._amc import Channels, arrange, check_options, parse_amc
 
 _TIMEOUT_SECONDS = 30
+_PAUSES = (0, 0.5, 1, 2)  # seconds before each attempt
 
 
 def fetch_cmu_mocap(
@@ -32,8 +35,9 @@ def fetch_cmu_mocap(
 ) -> list[pd.DataFrame]:
     """Download trials from the CMU Graphics Lab's motion capture database.
 
-    A trial is cached only once it has arrived whole and been read without error. Its SHA-256
-    checksum is then checked at every use, and a damaged copy is downloaded again.
+    A download that fails is tried up to four times. A trial is cached only once it is known to
+    have arrived whole, and has been read without error. Its SHA-256 checksum is then checked at
+    every use, and a damaged copy is downloaded again.
 
     Parameters
     ----------
@@ -84,9 +88,10 @@ def fetch_cmu_mocap(
             if not download_if_missing:
                 raise OSError(f"{cache} has no intact {name}, and download_if_missing is False.")
             url = f"{base_url.rstrip('/')}/{subject:02d}/{name}.amc"
-            content = _download(url)
+            content, whole = _download(url)
             motion = parse_amc(content, url)
-            _store(cache, name, content)
+            if whole:
+                _store(cache, name, content)
         motions.append(arrange(motion, channels, frame_rate))
     return motions
 
@@ -112,12 +117,30 @@ def _store(cache: Path, name: str, content: bytes) -> None:
         partial.replace(cache / _file_name(name, content))
 
 
-def _download(url: str) -> bytes:
-    try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-            return response.read()
-    except http.client.IncompleteRead as error:
-        line = error.partial.count(b"\n") + 1
-        raise OSError(f"{url}, line {line}: the download broke off.") from error
-    except (OSError, http.client.HTTPException) as error:
-        raise OSError(f"Could not download {url}: {error}") from error
+def _download(url: str) -> tuple[bytes, bool]:
+    """The file, and whether the server marked its end.
+
+    Without that mark, a broken connection looks like the end of a shorter trial, so the file is
+    believed only once it has arrived twice alike.
+    """
+    earlier = None
+    for pause in _PAUSES:
+        time.sleep(pause)
+        try:
+            with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+                marked = "Content-Length" in response.headers or (
+                    response.headers.get("Transfer-Encoding", "").lower() == "chunked"
+                )
+                content = response.read()
+        except http.client.IncompleteRead as error:
+            line = error.partial.count(b"\n") + 1
+            failure = f"{url}, line {line}: the download broke off."
+        except (OSError, http.client.HTTPException) as error:
+            failure = f"Could not download {url}: {error}"
+            if isinstance(error, HTTPError) and error.code < 500 and error.code not in (408, 429):
+                break
+        else:
+            if marked or content == earlier:
+                return content, marked
+            earlier, failure = content, f"{url} came without its length, and never twice alike."
+    raise OSError(failure)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._boundary.forecast import tails
+from .._boundary.intervals import tails
 from .._numerics import scoring_rules
 from .._numerics.arrays import Array
 

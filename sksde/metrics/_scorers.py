@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._boundary.forecast import tails
+from .._boundary.intervals import tails
 from . import _measures
-from ._pairing import held_out, samples_at_rows
+from ._pairing import held_out, moments_at_rows, samples_at_rows
 
 _NAMES = (
     "neg_rmse",
@@ -60,8 +60,7 @@ class _Scorer:
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         estimator, X, truth = held_out(estimator, X, y)
         if self.name in ("neg_rmse", "log_likelihood"):
-            query = estimator._query(X)[1]
-            mean, std = query.moments(estimator._model, estimator.n_paths, estimator._seed)
+            mean, std = moments_at_rows(estimator, X, y)
             if self.name == "neg_rmse":
                 return -_measures.rmse(truth, mean)
             return _measures.log_likelihood(truth, mean, std)

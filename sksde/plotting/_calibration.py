@@ -7,9 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._boundary.drawing.style import (
+    BLUE,
+    GREY,
+    MAX_STATES,
+    legend_of_states,
+    panels,
+    series_styles,
+)
 from .._numerics.arrays import Array
 from ..metrics._pairing import Forecasts, held_out, paired, samples_at_rows
-from ._style import BLUE, GREY, MAX_STATES, legend_of_states, panels, series_styles
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from .._boundary.forecast import tails
+from .._boundary.drawing.style import BLUE, GREY, choose, legend_above, panels, plain
+from .._boundary.intervals import tails
 from .._numerics.arrays import Array
 from ._field import Field
-from ._style import BLUE, GREY, choose, legend_above, panels, plain
 
 _N_TICKS = 200
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from .._estimators.reading import read_states
 from .._numerics.arrays import Array
 from .._wrappers import last_step
 from ..compose import TransformedStateRegressor
@@ -16,9 +17,12 @@ from ..compose import TransformedStateRegressor
 def equation_of(estimator: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     """The estimator that holds the equation, and the data in its space."""
     estimator, X = last_step(estimator, X)
-    if isinstance(estimator, TransformedStateRegressor):
-        return equation_of(*estimator._inner(X, y))
-    return estimator, X, y
+    if not isinstance(estimator, TransformedStateRegressor):
+        return estimator, X, y
+    read_states(estimator, X, y)  # to name any fault by the user's own columns
+    transform = estimator.transformer_.transform
+    X, y = (transform(X), None) if y is None else (X, transform(y))
+    return equation_of(estimator.regressor_, X, y)
 
 
 class Field:
@@ -26,21 +30,19 @@ class Field:
 
     def __init__(self, estimator: Any, X: Any, y: Any, t: Any, controls: Any) -> None:
         estimator, X, y = equation_of(estimator, X, y)
-        data = estimator._read_states(X, y).data
+        batch = read_states(estimator, X, y)
+        data = batch.data
         self.estimator, self.states = estimator, estimator.state_names_
-        self.second_order = estimator._model.order == 2
+        self.second_order = getattr(estimator, "order_", 1) == 2
         self.names, self.points = list(self.states), data.values
         if self.second_order or np.isnan(data.values).all(0).any():
-            self.points = estimator._model.smooth(data)[0]
+            self.points = batch.read_back(estimator.smooth(X, y=y))
         if self.second_order:
             self.names += [f"velocity of {name}" for name in self.states]
-            velocities = [
-                np.gradient(x, times, axis=0) if len(x) > 1 else np.full_like(x, np.nan)
-                for x, times in zip(data.split(self.points), data.split(data.times), strict=True)
-            ]
+            velocities = list(map(_slopes, data.split(self.points), data.split(data.times)))
             self.points = np.hstack([self.points, np.concatenate(velocities)])
-        if controls is None and data.controls.size:
-            controls = np.median(data.controls, axis=0, keepdims=True)
+        if controls is None and batch.coding.levels:
+            controls = batch.coding.typical(data.controls)
         self._arguments = {"t": t, "controls": controls, "return_std": True}
 
     def span(self, j: int, n_grid: int) -> Array:
@@ -77,3 +79,8 @@ class Field:
             np.hstack([exact, diffusion]),
             np.hstack([exact, diffusion_std]),
         )
+
+
+def _slopes(x: Array, times: Array) -> Array:
+    times, first, rows = np.unique(times, return_index=True, return_inverse=True)
+    return np.gradient(x[first], times, axis=0)[rows] if len(times) > 1 else x * np.nan

@@ -9,9 +9,9 @@ from typing import Any, Self
 import matplotlib as mpl
 import numpy as np
 
+from .._boundary.drawing.style import VERMILION, choose, legend_above, panels, plain
 from .._numerics.arrays import Array
 from ._field import Field
-from ._style import VERMILION, choose, legend_above, panels, plain
 
 _MAX_POINTS = 2000
 _SHADINGS = {

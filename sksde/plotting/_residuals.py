@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from .._boundary.drawing.style import GREY, choose, legend_of_states, panels, series_styles
+from .._boundary.drawing.time_axis import finish_time_axis, positions
+from .._estimators.reading import read_states
 from .._numerics.arrays import Array
 from ._field import equation_of
-from ._style import GREY, choose, label_time, legend_of_states, panels, series_styles, time_values
 
 _MAX_POINTS = 3000
 
@@ -68,14 +70,12 @@ class ResidualDisplay:
         display : ResidualDisplay
         """
         estimator, X, y = equation_of(estimator, X, y)
-        errors = estimator.residuals(X, y)
-        batch = estimator._read(X, errors) if y is not None else estimator._read(errors)
-        data = batch.data
+        errors, batch = estimator.residuals(X, y), read_states(estimator, X, y)
         first, *others = (pd.Index(times) for times in batch.times())
         return cls(
-            residuals=data.values,
+            residuals=batch.read_back(errors),
             times=first.append(others),
-            sequence=data.owner,
+            sequence=batch.data.owner,
             names=estimator.state_names_,
         ).plot(**kwargs)
 
@@ -100,7 +100,7 @@ class ResidualDisplay:
         if not chosen:
             raise ValueError("There are no residuals to draw: a state needs two observed rows.")
         course, normal, memory = axes = panels(ax, 1, 3, (3.8, 2.9))
-        times, lines = time_values(self.times), []
+        times, lines = positions(course, self.times), []
         lags = np.arange(1, min(max_lag, np.bincount(self.sequence).max() // 2) + 1)
         fewest = np.full(len(lags), np.inf)
         for j, style in zip(chosen, series_styles(len(chosen)), strict=True):
@@ -116,7 +116,7 @@ class ResidualDisplay:
 
         course.axhline(0, color=GREY, linewidth=1)
         course.set_ylabel("standardised error")
-        label_time(course, self.times)
+        finish_time_axis([course], self.times)
         normal.axline((0, 0), slope=1, color=GREY, linewidth=1, linestyle="--")
         normal.set(xlabel="normal quantile", ylabel="standardised error")
         legend_of_states(normal, lines, [self.names[j] for j in chosen])

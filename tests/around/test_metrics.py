@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from quick import quick
 from scipy.stats import norm
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -137,3 +138,19 @@ def test_bad_scorers_are_refused_when_made():
         metrics.get_scorer("rmse")
     with pytest.raises(ValueError, match="level"):
         metrics.get_scorer("interval_coverage", level=90)
+
+
+def test_each_replicate_is_measured_against_the_forecast_of_its_time():
+    draws = np.array([0.0, 10, 20]).reshape(1, 3, 1)
+    y = pd.Series([1.0, -1, 13, 17, 21], DAYS[[0, 0, 1, 2, 2]])
+    assert metrics.rmse(y, Forecast(DAYS[:3], draws, draws)) == pytest.approx(np.sqrt(21 / 5))
+    y = pd.Series([20.0, 0, 10], DAYS[[1, 0, 0]])
+    assert metrics.rmse(y, Forecast(DAYS[[0, 0, 1]], draws, draws)) == 0
+    with pytest.raises(ValueError, match="several runs"):
+        metrics.rmse(pd.Series(0.0, DAYS.append(DAYS)), Forecast(DAYS[:3], draws, draws))
+
+
+def test_scorers_of_moments_take_rows_and_columns_in_any_order(model):
+    mixed = [trial.sample(frac=1, random_state=0).iloc[:, ::-1] for trial in TRIALS]
+    scorer = metrics.get_scorer("log_likelihood")
+    assert scorer(FrozenEstimator(model), mixed) == pytest.approx(scorer(model, TRIALS))

@@ -6,9 +6,12 @@ import pytest
 from distributed import Client, get_task_stream
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from linear_model import KnownRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from quick import quick
 from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sksde import metrics
 from sksde.datasets import OrnsteinUhlenbeck, load_tbill
@@ -87,3 +90,64 @@ def test_a_search_on_a_dask_cluster_equals_one_process():
         scores = search_scores(-1)
     assert tasks.data
     assert_array_equal(scores, search_scores(1))
+
+
+def test_replicates_stay_together():
+    X = pd.Series(np.arange(14.0), np.repeat(np.arange(7.0), 2))
+    assert [len(piece) for piece in cut_sequence(X, 2)] == [4, 4, 6]
+    with pytest.raises(ValueError, match="several runs"):
+        cut_sequence(pd.concat([RATE, RATE + 1]), 9)
+
+
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize(
+    ("model", "make"),
+    [
+        (KnownRegressor(), np.asarray),
+        (KnownRegressor(periodic=True), lambda X: np.asarray(X)[:, 0]),
+        (KnownRegressor(), pl.from_pandas),
+        (make_pipeline(FunctionTransformer(np.asarray), KnownRegressor()), np.asarray),
+    ],
+)
+def test_a_sliding_window_has_the_origins_of_a_frame(model, make, refit):
+    X, cv = (
+        RATE.reset_index(drop=True).to_frame(),
+        TimeSeriesSplit(2, max_train_size=9, test_size=4),
+    )
+    result = backtest(model, make(X), cv=cv, refit=refit)
+    assert list(result.scores.index) == [72, 76]
+    assert_allclose(result.scores, backtest(KnownRegressor(), X, cv=cv, refit=refit).scores)
+    assert type(result.forecasts[0].mean) is type(make(X))
+
+
+def test_one_origin_and_lists_of_splits():
+    model = KnownRegressor()
+    expected = backtest(model, RATE, 5, cv=2).scores
+    assert_allclose(backtest(model, RATE, 5, cv=1).scores, expected[1:])
+    splits = list(TimeSeriesSplit(2, test_size=5).split(RATE))
+    backwards = [(79 - train, 79 - test) for train, test in splits]
+    for X, cv in (RATE, splits), (RATE, iter(splits)), (RATE[::-1], backwards):
+        pd.testing.assert_frame_equal(backtest(model, X, cv=cv).scores, expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": 0}, "cv == 0"),
+        ({"cv": 9, "horizon": 9}, "too few for cv=9"),
+        ({"cv": []}, "one split or more"),
+        ({"cv": [(range(70), [80])]}, "names the row 80"),
+    ],
+)
+def test_bad_splits_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        backtest(KnownRegressor(), RATE, **options)
+
+
+def test_backtest_passes_on_future_categories():
+    table = pd.DataFrame({"level": RATE.to_numpy(), "arm": list("abbc") * 20})
+    coded = pd.get_dummies(table, drop_first=True)
+    assert_allclose(
+        backtest(KnownRegressor(controls="arm"), table, 4, cv=1).scores,
+        backtest(KnownRegressor(controls=["arm_b", "arm_c"]), coded, 4, cv=1).scores,
+    )

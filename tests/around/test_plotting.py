@@ -2,6 +2,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from linear_model import KnownRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from quick import quick
 from sklearn.decomposition import PCA
@@ -148,3 +149,42 @@ def test_autocorrelation_does_not_cross_sequences():
         residuals=errors, times=pd.RangeIndex(40), sequence=np.arange(40) // 4, names=["x"]
     ).plot()
     assert_allclose(display.axes_[2].lines[0].get_ydata(), [-1, 1])
+
+
+@pytest.mark.filterwarnings("ignore:.*Period.*:FutureWarning")  # pandas' own, for business days
+@pytest.mark.filterwarnings("ignore:This axis already has a converter")
+@pytest.mark.parametrize("pandas_first", [True, False])
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2020", periods=9, freq="ME"),
+        pd.date_range("2020", periods=9, freq="B"),
+        pd.date_range("2020", periods=9, freq="15min", tz="Asia/Tokyo"),
+        pd.date_range("2020", periods=12, tz="Asia/Tokyo").delete([1, 2, 5]),
+        pd.period_range("2020", periods=9, freq="Q"),
+    ],
+)
+def test_pandas_and_a_forecast_share_their_dates(index, pandas_first):
+    ax, series = plt.gca(), pd.Series(np.arange(9.0), index, name="series")
+    draw = [lambda: series.plot(ax=ax), lambda: normal(index[6:]).plot(ax=ax, observed=series)]
+    for step in draw if pandas_first else draw[::-1]:
+        step()
+    x = {own.get_label(): own.get_xydata()[:, 0] for own in ax.lines}
+    assert_allclose(np.r_[x["past"], x["mean"]], x["series"], rtol=1e-12)
+    ax.figure.canvas.draw()
+    assert "197" not in "".join(tick.get_text() for tick in ax.get_xticklabels())
+
+
+def test_a_finer_forecast_on_pandas_axes_is_in_view():
+    ax = pd.Series(1.0, pd.date_range("2020-01-01", periods=5)).plot()
+    normal(pd.date_range("2020-01-05 06:00", periods=8, freq="6h")).plot(ax=ax)
+    last = ax.lines[0].get_xydata()[-1, 0]
+    assert_allclose(line(ax, "mean")[0] - last, np.arange(1, 9) / 4)
+    assert ax.get_xlim()[1] == last + 2
+
+
+def test_curves_hold_a_category_at_its_commonest_level():
+    X = pd.DataFrame({"x": np.sin(range(7)), "arm": list("aabbccc"), "u": [0, 0, 0, 2, 3, 4, 90]})
+    model = KnownRegressor(controls=["arm", "u"]).fit(X)
+    display = DriftDiffusionDisplay.from_estimator(model, X)
+    assert_allclose(display.drift, model.drift(display.x, controls=["c", 2])[:, 0])

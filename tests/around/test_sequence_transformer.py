@@ -4,14 +4,17 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from linear_model import KnownRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_series_equal
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer, StandardScaler
 
-from sksde.compose import SequenceTransformer
+from sksde.compose import SequenceTransformer, TransformedStateRegressor
 from sksde.datasets import Lorenz, load_tbill
 
 TRIALS = Lorenz().sample(3, 30, irregular=True, random_state=0)
@@ -118,3 +121,37 @@ def test_bad_input_is_named():
         step.transform(TRIALS[0].assign(x=np.inf))
     with pytest.raises(ValueError, match="one row for each"):
         SequenceTransformer(FunctionTransformer(lambda x: x[1:])).fit(TRIALS)
+
+
+def test_set_output_applies_to_each_sequence_and_survives_cloning():
+    pipeline = make_pipeline(SequenceTransformer(PCA(2)), KnownRegressor())
+    expected = clone(pipeline).fit(TRIALS).predict(TRIALS)[1]
+    pipeline = clone(pipeline.set_output(transform="pandas"))
+    assert_frame_equal(pipeline.fit(TRIALS).predict(TRIALS)[1], expected)
+    assert list(pipeline.fit(np.array(TRIALS)).predict(np.array(TRIALS))[1]) == ["pca0", "pca1"]
+    assert list(pipeline[:-1].get_feature_names_out()) == ["pca0", "pca1"]
+
+
+def test_polars_output_never_drops_times():
+    step = SequenceTransformer(StandardScaler(), time=0).set_output(transform="polars")
+    assert step.fit_transform(TRIALS[0].reset_index().to_numpy()).columns == [
+        "x0",
+        "x1",
+        "x2",
+        "x3",
+    ]
+    with pytest.raises(ValueError, match="no index to keep the times"):
+        step.set_params(time=None).fit_transform(TRIALS[0])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("named", [True, False])
+def test_a_frozen_transformer_is_used_as_it_is(named):
+    other = 2 * TRIALS[1][["z", "x", "y"]] if named else 2 * TRIALS[1].to_numpy()
+    pca = PCA(3).fit(other)
+    step = SequenceTransformer(FrozenEstimator(pca)).fit(TRIALS)
+    given = TRIALS[0][["z", "x", "y"]] if named else TRIALS[0].to_numpy()
+    assert_allclose(step.transform(TRIALS[0]), pca.transform(given))
+    assert_frame_equal(step.inverse_transform(step.transform(TRIALS[0])), TRIALS[0])
+    model = TransformedStateRegressor(KnownRegressor(noise=1e-4), FrozenEstimator(pca))
+    assert_allclose(model.fit(TRIALS).smooth(TRIALS[0]), TRIALS[0], atol=0.01)

@@ -9,6 +9,7 @@ from sksde.datasets import OrnsteinUhlenbeck
 pytest.importorskip("sktime")
 
 from linear_model import KnownRegressor  # noqa: E402
+from sktime.forecasting.base import ForecastingHorizon  # noqa: E402
 from sktime.utils.estimator_checks import check_estimator  # noqa: E402
 
 from sksde.sktime import SDEForecaster  # noqa: E402
@@ -51,3 +52,19 @@ def test_exogenous_columns_act_between_the_times_asked_for():
     with pytest.raises(ValueError, match="needs X"):
         forecaster.predict([10])
     assert np.isfinite(forecaster.update(Y, X).predict([1], X)).all()
+
+
+@pytest.mark.parametrize("at_fit", [False, True])
+def test_irregular_dates_with_an_absolute_horizon(at_fit):
+    hours = np.cumsum(np.random.default_rng(0).integers(1, 60, 60))
+    y = Y.set_axis(pd.to_datetime(hours, unit="h"))
+    X, model = pd.DataFrame({"arm": list("ab") * 30}, y.index), KnownRegressor(n_paths=50)
+    fh = ForecastingHorizon(y.index[55:], is_relative=False)
+    forecaster = SDEForecaster(model, 50).fit(y[:50], X[:50], fh if at_fit else None)
+    forecaster.update(y[50:55], X[50:55])
+    model.set_params(controls="arm").fit(X.join(y)[:55])
+    expected = model.forecast(y.index[55:], controls=X).mean.iloc[:, 0]
+    pd.testing.assert_series_equal(forecaster.predict(None if at_fit else fh, X[55:]), expected)
+    assert forecaster.predict_interval(y.index[57:], X[55:]).index.equals(y.index[57:])
+    with pytest.raises(NotImplementedError, match="in-sample"):
+        forecaster.predict(y.index[50:], X[50:])

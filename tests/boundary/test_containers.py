@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sksde import Forecast, split_sequences
+from sksde.metrics import rmse
 
 Y = np.random.default_rng(0).normal(size=(12, 2))
 TIMES = np.cumsum(np.random.default_rng(1).uniform(0.1, 1, 12))
@@ -261,3 +262,13 @@ def test_a_bad_long_table_is_refused():
         split_sequences(pd.DataFrame({**LONG, "who": [None, *"abbcab"]}), by="who")
     with pytest.raises(ValueError, match="split_sequences"):
         KnownRegressor(time="day").fit(pd.DataFrame(LONG))
+
+
+@pytest.mark.parametrize("fitted", [Y, pd.DataFrame(Y)])
+def test_with_dt_a_distribution_is_indexed_as_predict_is(fitted):
+    model, X = KnownRegressor(dt=4).fit(fitted), pd.DataFrame(Y).drop([0, 5])
+    forecast = model.predict_distribution(X)
+    for summary in forecast.mean, forecast.interval()[0], forecast.to_frame():
+        assert summary.index.equals(model.predict(X).index)
+    assert_array_equal(forecast.times, 4 * X.index)
+    assert rmse(pd.DataFrame(Y), forecast) == rmse(X.to_numpy(), forecast)

@@ -51,7 +51,7 @@ def test_quarters_clock_readings_and_numbers_as_text(text, following):
         (MONTHS.strftime("%d/%m/%Y"), "day or the month first"),
         (DAYS.strftime("%d/%m/%y"), "four-digit year"),
         (LEVELS > 0, "not numbers"),
-        (pd.date_range("2021-01-01 23:45", periods=30, freq="min").strftime("%X"), "not numbers"),
+        (pd.date_range("2021-01-01 23:45", periods=30, freq="min").strftime("%X"), "row 15 of X"),
         ((1.7e9 + 300 * np.arange(30)).astype("float32"), "float32"),
     ],
 )
@@ -164,3 +164,14 @@ def test_wrapped_and_lazy_frames_keep_their_index(wrap):
 def test_a_long_dask_table_keeps_its_index():
     table = pd.DataFrame({"level": LEVELS, "who": np.arange(30) % 2}, DAYS)
     assert split_sequences(dd.from_pandas(table, 2), "who")[1].index.equals(DAYS[1::2])
+
+
+@pytest.mark.parametrize(
+    "times", [DAYS, DAYS.astype(str), DAYS.strftime("%d/%m/%Y"), MONTHS.to_period(), range(30)]
+)
+@pytest.mark.parametrize(("row", "cell"), [(29, "Total"), (0, "units"), (12, "2021-02-30")])
+def test_a_stray_row_among_the_times_is_named(times, row, cell):
+    cells = list(times)
+    cells[row] = cell
+    with pytest.raises(ValueError, match=f"row {row} of X is '{cell}'"):
+        fitted(cells)

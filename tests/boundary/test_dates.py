@@ -195,3 +195,62 @@ def test_dates_serve_as_arguments():
 def test_ambiguous_times_are_refused(index, options, message):
     with pytest.raises(ValueError, match=message):
         KnownRegressor(**options).fit(series(index))
+
+
+@pytest.mark.parametrize(("frequency", "zone"), [("D", None), ("h", "UTC"), ("ME", None)])
+def test_irregular_dates_go_on_by_their_typical_step(frequency, zone):
+    dates = pd.date_range("2020-01-01", periods=200, freq=frequency, tz=zone)
+    rows = np.cumsum(np.tile([3, 4, 5, 4], 8))
+    model = KnownRegressor(rate=0.1).fit(series(dates[rows]))
+    assert model.dt_ == 4
+    assert list(model.forecast(3).times) == list(dates[rows[-1] + [4, 8, 12]])
+
+
+@pytest.mark.parametrize("declare", [lambda dates: dates, undeclared])
+@pytest.mark.parametrize("zone", [None, "UTC"])
+@pytest.mark.parametrize("frequency", ["YS", "YE", "365D"])
+def test_nanosecond_dates_go_on_past_2262(frequency, zone, declare):
+    dates = pd.date_range("1990-01-01", periods=420, freq=frequency, tz=zone, unit="s")
+    model = KnownRegressor(rate=0.1).fit(series(declare(dates[:20]).as_unit("ns")))
+    assert model.forecast(2).times.unit == "ns"
+    far = model.forecast(400, n_samples=2)
+    assert list(far.times) == list(dates[20:])
+    assert_allclose(model.forecast(dates[20:], n_samples=2).paths, far.paths)
+
+
+@pytest.mark.parametrize("start", ["1500", "2250"])
+def test_periods_outside_the_range_of_nanoseconds(start):
+    years = pd.period_range(start, periods=40, freq="Y")
+    assert list(KnownRegressor().fit(series(years[:9])).forecast(31).times) == list(years[9:])
+
+
+def test_dates_that_need_their_nanoseconds_stop_at_2262():
+    dates = pd.date_range("2250-01-01 00:00:00.000000001", periods=9, freq="365D")
+    with pytest.raises(ValueError, match="past the last date"):
+        KnownRegressor().fit(series(undeclared(dates))).forecast(20)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "name"),
+    [
+        (
+            ["15 minutes", "15min", "0.25h", np.timedelta64(15, "m"), pd.Timedelta("900s")],
+            "15 minutes",
+        ),
+        (["week", "W", "W-MON", "7 days", datetime.timedelta(7), pd.offsets.Week()], "week"),
+        (["Q", "QS-OCT", "3 months", "3ME", "quarters"], "quarter"),
+        (["ms", "millisecond", "1000us"], "millisecond"),
+        (["s", "seconds"], "second"),
+        (["Y", "YS", "12M", "year"], "year"),
+        (["B", "business days"], "business day"),
+    ],
+)
+def test_spellings_of_a_time_unit_agree(spellings, name):
+    X = series(pd.date_range("2021-03-01", periods=5))
+    assert {KnownRegressor(time_unit=unit).fit(X).time_unit_ for unit in spellings} == {name}
+
+
+@pytest.mark.parametrize("unit", ["5m", "0 days", "-1h", "", None, 3, "bh", pd.DateOffset(days=1)])
+def test_what_is_no_time_unit_is_refused(unit):
+    with pytest.raises(ValueError, match="time_unit must"):
+        KnownRegressor(time_unit=unit).fit(series(pd.date_range("2021-03-01", periods=5)))

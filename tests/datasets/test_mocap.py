@@ -1,3 +1,4 @@
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -90,14 +91,14 @@ def test_malformed_file_is_named_with_its_line(tmp_path, number, line, message):
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.integers(0, len(amc()) - 1))
 def test_a_cut_within_a_frame_is_noticed(tmp_path_factory, length):
-    if amc()[:length] not in (amc(MOTION[:2]), amc(MOTION[:3])):
+    last = amc()[:length].rstrip().rpartition("\n")[2]
+    if length < len(amc(MOTION[:1])) + 1 or not re.fullmatch(r"ltoes -?\d.*", last):
         with pytest.raises(ValueError, match=r"trial.amc, line \d+"):
             read(tmp_path_factory.getbasetemp(), amc()[:length])
 
 
-def test_a_cut_within_the_last_number_is_noticed(tmp_path):
-    with pytest.raises(ValueError, match="line 123: the file ends in mid-line"):
-        read(tmp_path, amc()[:-2])
+def test_the_last_line_needs_no_break(tmp_path):
+    assert_frame_equal(read(tmp_path, amc().rstrip()), read(tmp_path, amc()))
 
 
 class Database(BaseHTTPRequestHandler):
@@ -110,11 +111,13 @@ class Database(BaseHTTPRequestHandler):
             "/07/07_02.amc": (amc(MOTION[:2]), len(amc())),
             "/07/07_03.amc": ("<html>\n", 7),
         }
-        if self.path not in replies:
-            return self.send_error(404)
-        body, promised = replies[self.path]
+        reply = self.server.first.pop(0) if self.server.first else replies.get(self.path, 404)
+        if isinstance(reply, int):
+            return self.send_error(reply)
+        body, promised = reply
         self.send_response(200)
-        self.send_header("Content-Length", str(promised))
+        if promised:
+            self.send_header("Content-Length", str(promised))
         self.end_headers()
         self.wfile.write(body.encode())
 
@@ -125,8 +128,9 @@ class Database(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("sksde.datasets._cmu._PAUSES", (0,) * 4)
     with HTTPServer(("127.0.0.1", 0), Database) as server:
-        server.requests = []
+        server.requests, server.first = [], []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -168,6 +172,25 @@ def test_a_damaged_cache_is_replaced(fetch, tmp_path):
 def test_a_bad_download_leaves_no_cache(fetch, tmp_path, trial, error, message):
     with pytest.raises(error, match=message):
         fetch(trial)
+    assert not list(tmp_path.rglob("*"))
+
+
+@pytest.mark.parametrize("failure", [503, 429, (amc(MOTION[:2]), len(amc()))])
+def test_a_passing_failure_is_tried_again(fetch, server, failure):
+    server.first = [failure] * 3
+    assert len(fetch(1)[0]) == len(fetch(1, download_if_missing=False)[0]) == 4
+
+
+def test_a_missing_trial_is_asked_for_once(fetch, server):
+    with pytest.raises(OSError, match="404"):
+        fetch(4)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("cut", [amc(MOTION[:2]), amc()[:-3], amc()[:999]])
+def test_a_download_without_its_length_is_confirmed_and_not_cached(fetch, server, tmp_path, cut):
+    server.first = [(cut, None), (amc(), None), (amc(), None)]
+    assert_allclose(fetch(1, channels="all")[0], MOTION)
     assert not list(tmp_path.rglob("*"))
 
 

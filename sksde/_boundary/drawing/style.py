@@ -6,10 +6,8 @@ from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
-import matplotlib.dates as mdates
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 
 # Okabe and Ito's palette, which stays distinct under every common kind of colour blindness.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#444444"
@@ -68,26 +66,3 @@ def legend_of_states(ax: Any, lines: list[Any], names: Sequence[str]) -> None:
     legend = ax.legend(lines, ["state"] * len(lines), frameon=False)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(plain(name))
-
-
-def time_values(times: Any) -> Any:
-    """Times as Matplotlib draws them: dates on their own wall clock, durations in seconds."""
-    times = pd.Index(times)
-    if isinstance(times, pd.PeriodIndex):
-        times = times.to_timestamp()
-    if isinstance(times, pd.DatetimeIndex):
-        return times.tz_localize(None).to_numpy()
-    if isinstance(times, pd.TimedeltaIndex):
-        return times.total_seconds().to_numpy()
-    return times.to_numpy(float)
-
-
-def label_time(ax: Any, times: Any) -> None:
-    times = pd.Index(times)
-    label = "time" if times.name is None else plain(times.name)
-    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex):
-        locator = mdates.AutoDateLocator()
-        ax.xaxis.set(major_locator=locator, major_formatter=mdates.ConciseDateFormatter(locator))
-    elif isinstance(times, pd.TimedeltaIndex):
-        label += " (seconds)"
-    ax.set_xlabel(label)

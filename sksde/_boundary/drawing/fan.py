@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgb
 
-from .._boundary.forecast import Forecast, tails
-from .._boundary.stamps import instants, is_row_numbers, kind_of
-from .._boundary.tables import Table
-from .._numerics.arrays import Array
-from ..metrics._pairing import columns_for, stamps_for
-from ._style import BLUE, GREY, choose, label_time, legend_above, panels, plain, time_values
+from ..._numerics.arrays import Array
+from ..intervals import tails
+from ..matching import columns_for, stamps_for
+from ..stamps import instants, is_row_numbers, kind_of
+from ..tables import Table
+from .style import BLUE, GREY, choose, legend_above, panels, plain
+from .time_axis import finish_time_axis, positions
+
+
+@runtime_checkable
+class Forecast(Protocol):
+    """What is drawn of a `sksde.Forecast`, which stands on this module."""
+
+    @property
+    def times(self) -> Any: ...
+    @property
+    def paths(self) -> Array: ...
+    @property
+    def samples(self) -> Array: ...
+    @property
+    def columns(self) -> Sequence[Hashable]: ...
+    @property
+    def names(self) -> list[str]: ...
 
 
 class ForecastDisplay:
@@ -87,7 +104,7 @@ class ForecastDisplay:
         Parameters
         ----------
         ax : Axes or array of Axes, default=None
-            One for each state drawn. By default a new figure.
+            One for each state drawn. By default a new figure. pandas may draw on them too.
         states : name, position or list of them, default=None
             Which states to draw. By default all, if there are at most 12.
         levels : sequence of float, default=(0.5, 0.9)
@@ -105,15 +122,15 @@ class ForecastDisplay:
         chosen = choose(states, forecast.names)
         bands = {level: tails(level) for level in sorted(np.ravel(levels), reverse=True)}
         axes = panels(ax, len(chosen), 1, (8, 3.2 if len(chosen) == 1 else 2.1), sharex=True)
-        times = time_values(forecast.times)
         for panel, j in zip(axes, chosen, strict=True):
+            times = positions(panel, forecast.times)
             _fan(panel, times, forecast.samples[..., j], bands, color)
             if n_paths:
                 panel.plot(times, forecast.paths[:n_paths, :, j].T, c=color, lw=0.5, alpha=0.6)
             if self.observed is not None:
-                _observations(panel, self.observed.iloc[:, j].dropna(), times[0])
+                _observations(panel, self.observed.iloc[:, j].dropna(), forecast.times)
             panel.set_ylabel(plain(forecast.names[j]))
-        label_time(axes[-1], forecast.times)
+        finish_time_axis(axes, forecast.times)
         legend_above(axes[0])
         self.axes_, self.figure_ = axes, axes[0].figure
         return self
@@ -132,9 +149,9 @@ def _fan(ax: Any, times: Any, samples: Array, bands: dict[float, list[float]], c
     ax.plot(times, samples.mean(0), color=color, marker=marker, label="mean")
 
 
-def _observations(ax: Any, values: pd.Series, start: Any) -> None:
-    times = time_values(values.index)
-    past = times < start
+def _observations(ax: Any, values: pd.Series, ahead: Any) -> None:
+    times = positions(ax, values.index)
+    past = instants(values.index) < instants(pd.Index(ahead))[0]
     if past.any():
         size = 3 if past.sum() < 150 else 0
         style = {"color": GREY, "linewidth": 1, "markersize": size}
@@ -144,7 +161,7 @@ def _observations(ax: Any, values: pd.Series, start: Any) -> None:
 
 
 def _frame(table: Table, forecast: Forecast) -> pd.DataFrame:
-    times, stamps = pd.Index(forecast.times), stamps_for(table, forecast)
+    times, stamps = pd.Index(forecast.times), stamps_for(table, forecast.times, forecast.columns)
     if stamps is None:
         stamps = _times_of_rows(len(table), times)
     elif is_row_numbers(stamps) and times.dtype.kind == "f" and times.name is None:
@@ -158,12 +175,12 @@ def _frame(table: Table, forecast: Forecast) -> pd.DataFrame:
         )
     if isinstance(stamps, pd.DatetimeIndex) and (zone := getattr(times, "tz", None)):
         stamps = stamps.tz_convert(zone)
-    frame = pd.DataFrame(table.numbers(columns_for(table, forecast)), stamps)
+    frame = pd.DataFrame(table.numbers(columns_for(table, forecast.columns)), stamps)
     return frame.iloc[np.argsort(instants(stamps))]
 
 
 def _step(times: pd.Index) -> float:
-    return float(np.diff(times).min()) if len(times) > 1 else 1.0
+    return float(np.diff(times.unique()).min()) if times.nunique() > 1 else 1.0
 
 
 def _times_of_rows(n_rows: int, times: pd.Index) -> pd.Index:

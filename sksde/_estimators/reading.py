@@ -1,0 +1,24 @@
+"""The user's data as a fitted estimator reads it, for what goes around the estimators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._boundary.batch import Batch
+from .._numerics.arrays import Array
+
+
+def read_states(estimator: Any, X: Any, y: Any = None) -> Batch:
+    """Sequences sorted by time, in time units, with the columns in the order of the fit."""
+    return estimator._read_states(X, y)
+
+
+def unseen_values(estimator: Any, X: Any, y: Any = None) -> Array:
+    """The values in the rows of `read_states`, with NaN for those that ``predict`` is shown."""
+    data = read_states(estimator, X, y).data
+    if y is not None:
+        return data.values
+    context = estimator._query(X)[1].known.lengths
+    return np.where((data.position >= context[data.owner])[:, None], data.values, np.nan)
