@@ -240,7 +240,9 @@ def _in_order(X: Any, time: Any) -> tuple[Any, Array, Array]:
     order = order[: len(order) - untimed.sum()]
     first = np.unique(times[order], return_index=True)[1]
     if len(first) < len(order):  # once sorted, stacked runs would pass for replicates
-        check_one_run(times, np.where(seen, 0, np.nan), "X")
+        # Among the rows that fill the same columns, since a list of doses may follow the samples.
+        kinds = np.unique(seen, axis=0, return_inverse=True)[1].reshape(-1, 1)
+        check_one_run(times, np.where(kinds == np.bincount(kinds[:, 0]).argmax(), 0, np.nan), "X")
     return _rows(table.source, order), order, np.append(first, len(order))
 
 

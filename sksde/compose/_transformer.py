@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from dataclasses import replace
-from importlib import import_module
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.columns import Columns
-from .._boundary.stamps import is_default
-from .._boundary.tables import Container, Table, is_collection, tables_of
+from .._boundary.tables import is_collection, tables_of
 from .._numerics.arrays import Array
 from ._state_map import StateMap
+from ._tables import arrangement, as_frame, convert, passed_through, states_of
 
 
 class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -96,11 +91,11 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         """
         tables = tables_of(X)
         columns = Columns.of_all(tables, self.time, self.controls, self.events)
-        values, labels = _states(tables, columns), columns.labels_of(columns.states)
+        values, labels = states_of(tables, columns), columns.labels_of(columns.states)
         if (empty := np.isnan(values).all(0)).any():
             raise ValueError(f"Column {labels[empty.argmax()]!r} has no values. Drop it.")
         state_map = StateMap(self.transformer, values, labels)
-        self._columns, self._new_columns = columns, _arrangement(columns, state_map.new_labels)
+        self._columns, self._new_columns = columns, arrangement(columns, state_map.new_labels)
         self._map, self.transformer_ = state_map, state_map.transformer
         self.n_features_in_ = len(columns.labels)
         return self
@@ -118,11 +113,11 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         transformed : like ``X``
         """
         check_is_fitted(self)
-        result = _convert(X, self._columns, self._new_columns, self._map.forward)
+        result = convert(X, self._columns, self._new_columns, self._map.forward)
         if self._output == "default":
             return result
         names = self.get_feature_names_out()
-        frames = [_as_frame(table, self._output, names) for table in tables_of(result)]
+        frames = [as_frame(table, self._output, names) for table in tables_of(result)]
         return frames if is_collection(result) else frames[0]
 
     @available_if(lambda self: hasattr(self.transformer, "inverse_transform"))
@@ -139,7 +134,7 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         original : like ``X``
         """
         check_is_fitted(self)
-        return _convert(X, self._new_columns, self._columns, self._map.backward)
+        return convert(X, self._new_columns, self._columns, self._map.backward)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns that :meth:`transform` gives.
@@ -162,7 +157,7 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         names, states = np.empty(len(new.labels), object), self._map.new_labels
         if states == self._map.labels:
             states = [given[j] for j in old.states]
-        names[_passed(new) + new.states] = [given[j] for j in _passed(old)] + states
+        names[passed_through(new) + new.states] = [given[j] for j in passed_through(old)] + states
         return names
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -193,93 +188,3 @@ class SequenceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
-
-
-def _passed(columns: Columns) -> list[int]:
-    """The positions of the time, the controls and the events."""
-    return ([] if columns.time is None else [columns.time]) + columns.controls + columns.events
-
-
-def _arrangement(old: Columns, names: list[Hashable]) -> Columns:
-    """The columns once the states are replaced by ``names``."""
-    passed = _passed(old)
-    labels: list[Hashable] = list(range(len(passed) + len(names)))
-    new = replace(old, labels=labels)
-    if len(names) != len(old.states):
-        new = replace(
-            new,
-            time=None if old.time is None else 0,
-            controls=[passed.index(j) for j in old.controls],
-            events=[passed.index(j) for j in old.events],
-            states=list(range(len(passed), len(labels))),
-        )
-    if old.named:
-        for place, label in zip(
-            _passed(new) + new.states, old.labels_of(passed) + names, strict=True
-        ):
-            labels[place] = label
-        if len(set(labels)) < len(labels):
-            raise ValueError(f"The transformed columns would have repeated names: {labels}.")
-    return new
-
-
-def _states(tables: list[Table], columns: Columns) -> Array:
-    """The states of all tables, end to end."""
-    pieces = []
-    for table in tables:
-        places = columns.locate(table)
-        pieces.append(table.numbers([places[j] for j in columns.states]))
-        if np.isinf(pieces[-1]).any():
-            raise ValueError(f"There is an infinite value in {table.name}. Use NaN for a gap.")
-    return np.concatenate(pieces)
-
-
-def _convert(X: Any, old: Columns, new: Columns, function: Callable[[Array], Array]) -> Any:
-    tables = tables_of(X)
-    values, cuts = _states(tables, old), np.cumsum(list(map(len, tables)))[:-1]
-    try:
-        pieces = np.split(function(values), cuts)
-    except ValueError:
-        for table, own in zip(tables, np.split(values, cuts), strict=True):
-            try:
-                function(own)
-            except ValueError as error:
-                raise ValueError(f"Cannot transform {table.name}. {error}") from None
-        raise
-    if not is_collection(X):
-        return _rebuild(tables[0], pieces[0], old, new)
-    results = [_rebuild(*own, old, new) for own in zip(tables, pieces, strict=True)]
-    return np.stack(results) if getattr(X, "ndim", None) == 3 else results
-
-
-def _as_frame(table: Table, library: str, names: Array) -> Any:
-    if table.container == Container(library) and table.named:
-        return table.source
-    frame = pd.DataFrame({name: table.column(j) for j, name in enumerate(names)})
-    if library == "pandas":
-        return frame if table.index is None else frame.set_axis(table.index)
-    if table.index is not None and not is_default(table.index):
-        raise ValueError(
-            f"Polars has no index to keep the times of {table.name} in. Move them to a column, "
-            "and name it with time=."
-        )
-    return import_module("polars").from_pandas(frame)
-
-
-def _rebuild(table: Table, values: Array, old: Columns, new: Columns) -> Any:
-    """A container like ``table``, with ``values`` as its states."""
-    library, places = table.container.library, old.locate(table)
-    passed = [places[j] for j in _passed(old)]
-    container = Container(library, table.container.flat and len(new.labels) == 1)
-    states = container.build(values, new.labels_of(new.states), table.index)
-    if not passed:
-        return states
-    order = np.argsort(new.states + _passed(new)).tolist()
-    if library == "numpy":
-        return np.hstack([states, np.asarray(table.source)[:, passed]])[:, order]
-    if library == "pandas":
-        for place, j in zip(_passed(new), passed, strict=True):
-            states[new.labels[place]] = table.column(j).array
-        return states[new.labels]
-    kept = nw.from_native(table.source)[:, passed]
-    return nw.concat([nw.from_native(states), kept], how="horizontal")[:, order].to_native()

@@ -95,6 +95,8 @@ def test_a_search_on_a_dask_cluster_equals_one_process():
 def test_replicates_stay_together():
     X = pd.Series(np.arange(14.0), np.repeat(np.arange(7.0), 2))
     assert [len(piece) for piece in cut_sequence(X, 2)] == [4, 4, 6]
+    dosed = pd.concat([X.to_frame("level"), X.iloc[:6:2].to_frame("dose")]).assign(sex="M")
+    assert [len(piece) for piece in cut_sequence(dosed, 4)] == [11, 6]
     with pytest.raises(ValueError, match="several runs"):
         cut_sequence(pd.concat([RATE, RATE + 1]), 9)
 
