@@ -97,11 +97,12 @@ def test_an_empty_row_equals_no_row(seed, rows):
 def test_any_calendar_equals_its_step_numbers(seed, start, frequency, zone):
     clean = table(seed)
     noon = pd.Timestamp(start) + pd.Timedelta(hours=12)
-    dates = pd.date_range(noon, periods=32, freq=frequency, tz=zone)
+    dates = pd.date_range(noon, periods=40, freq=frequency, tz=zone)
     X = clean.assign(when=dates[clean["when"]])
     model = known().fit(X)
     assert_allclose(model.seen_.times, clean["when"] - clean["when"][0], atol=1e-9)
-    assert model.forecast(1, controls=0).times[0] == dates[clean["when"].max() + 1]
+    following = known().fit(clean).forecast(1, controls=0).times[0]
+    assert model.forecast(1, controls=0).times[0] == dates[following]
 
 
 @seeded
