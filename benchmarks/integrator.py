@@ -13,7 +13,7 @@ from autograd import grad
 from measuring import milliseconds, print_table
 from threadpoolctl import threadpool_limits
 
-from sksde._model.gp_dynamics import Inputs
+from sksde._model.inputs import Inputs
 from sksde._model.taped import TapedGP
 from sksde._numerics.adjoint import rollout
 from sksde._numerics.basis import Basis

@@ -5,55 +5,69 @@ from dataclasses import dataclass
 import numpy as np
 
 from sksde._estimators.base import BaseDynamicsRegressor
+from sksde._model.layout import Layout
+from sksde._model.observation import Observation
+from sksde._model.scale import Scale
+from sksde._model.start import Start
+from sksde._model.statespace import StateSpace
 from sksde._model.units import Units
+from sksde._numerics.blocks import symmetric_root
 from sksde._prediction.fitted import Fitted
 
 
 @dataclass(frozen=True)
-class Relaxation:
-    """``dx = (sum(u) - rate x) dt + sigma dW`` for each state."""
+class LinearDrift:
+    """``matrix @ x + push + sum(u)``."""
 
-    rate: float
-    sigma: float
-    noise: np.ndarray
-    max_step = 0.1
-    corrector = True
+    matrix: np.ndarray
+    push: np.ndarray = 0.0
 
-    @property
-    def forecast_noise(self):
-        return self.noise
-
-    @property
-    def start_prior(self):
-        return np.zeros(len(self.noise)), np.ones(len(self.noise))
-
-    def _identity(self, x):
-        return np.tile(np.eye(x.shape[1]), (len(x), 1, 1))
-
-    def drift(self, x, t, u):
-        return u.sum(-1, keepdims=True) - self.rate * x
+    def __call__(self, x, t, u):
+        return x @ self.matrix.T + self.push + u.sum(-1, keepdims=True)
 
     def linearise(self, x, t, u):
-        return self.drift(x, t, u), -self.rate * self._identity(x)
+        return self(x, t, u), np.tile(self.matrix, (len(x), 1, 1))
 
-    def drift_covariance(self, x, t, u):
-        return 0 * self._identity(x)
+    def covariance(self, x, t, u):
+        return np.zeros((len(x), *self.matrix.shape))
 
-    def diffusion(self, x, t, u):
-        return self.sigma**2 * self._identity(x)
-
-    def step_covariance(self, x, t, u, h):
-        return h[:, None, None] * self.diffusion(x, t, u)
-
-    def kick(self, x, t, u, increments):
-        return self.sigma * increments
-
-    def draw(self, n_paths, rng):
+    def draw(self, n_paths, seed):
         return self
 
 
+@dataclass(frozen=True)
+class ConstantDiffusion:
+    matrix: np.ndarray
+
+    def __call__(self, x, t, u):
+        return np.tile(self.matrix, (len(x), 1, 1))
+
+    with_slack = __call__
+
+    def draw(self, n_paths, seed):
+        root = symmetric_root(self.matrix)
+        return lambda x, t, u, increments: increments @ root
+
+
+def linear_model(matrix, q, noise, push=0.0, **parts):
+    d = len(matrix)
+    parts = {
+        "observation": Observation.direct(np.asarray(noise)),
+        "start": Start.of(np.zeros(d), np.ones(d)),
+        "max_step": 0.1,
+    } | parts
+    return StateSpace(
+        Layout.of(position=d), LinearDrift(matrix, push), ConstantDiffusion(q), **parts
+    )
+
+
+def same_units(n_columns, n_controls=0):
+    columns, controls = (Scale.plain(np.zeros(n), np.ones(n)) for n in (n_columns, n_controls))
+    return Units(columns, columns, controls, 0.0, 1.0)
+
+
 class KnownRegressor(BaseDynamicsRegressor):
-    """Takes `Relaxation` as given, in the data's own units, and keeps what it was shown."""
+    """Takes ``dx = (sum(u) - rate x) dt + sigma dW`` as given, in the data's own units."""
 
     def __init__(
         self,
@@ -82,7 +96,6 @@ class KnownRegressor(BaseDynamicsRegressor):
         progress("looking")
         self.seen_ = data
         d, c = data.values.shape[1], data.controls.shape[1]
-        units = Units(
-            np.zeros(d), np.eye(d), np.arange(d), 0.0, 1.0, np.zeros(c), np.ones(c), np.arange(c)
-        )
-        return Fitted(Relaxation(self.rate, self.sigma, np.full(d, self.noise**2)), units)
+        unit = np.eye(d)
+        model = linear_model(-self.rate * unit, self.sigma**2 * unit, np.full(d, self.noise**2))
+        return Fitted(model, same_units(d, c))

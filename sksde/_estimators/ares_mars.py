@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -59,6 +60,7 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
         return self._keep(fit, assess(fit.top, fit.top.dynamics, progress))
 
 
+@dataclass(eq=False, repr=False)
 class MaRSRegressor(SlopeMatchingRegressor):
     """Estimate theta in ``dx = f(t, x, theta) dt + G dW`` by maximum mean discrepancy.
 
@@ -146,49 +148,22 @@ class MaRSRegressor(SlopeMatchingRegressor):
     array([0.8])
     """
 
-    def __init__(
-        self,
-        equation: Callable[..., Any],
-        theta0: Any,
-        *,
-        bounds: Any = None,
-        noise: Any = None,
-        kernel: str = "auto",
-        diffusion_type: str = "full",
-        n_draws: int = 128,
-        n_refinements: int = 2,
-        max_iter: int = 200,
-        time: Any = None,
-        dt: float | None = None,
-        time_unit: Any = "auto",
-        controls: Any = None,
-        n_context: int = 1,
-        n_paths: int = 200,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.equation = equation
-        self.theta0 = theta0
-        self.bounds = bounds
-        self.noise = noise
-        self.kernel = kernel
-        self.diffusion_type = diffusion_type
-        self.n_draws = n_draws
-        self.n_refinements = n_refinements
-        self.max_iter = max_iter
-        self.time = time
-        self.dt = dt
-        self.time_unit = time_unit
-        self.controls = controls
-        self.n_context = n_context
-        self.n_paths = n_paths
-        self.random_state = random_state
-        self.verbose = verbose
+    equation: Callable[..., Any]
+    theta0: Any
+    _: KW_ONLY
+    bounds: Any = None
+    noise: Any = None
+    kernel: str = "auto"
+    diffusion_type: str = "full"
+    n_draws: int = 128
+    n_refinements: int = 2
+    max_iter: int = 200
 
     def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher:
         return partial(minimise_mmd, max_iter=self.max_iter, progress=progress)
 
 
+@dataclass(eq=False, repr=False)
 class AReSRegressor(SlopeMatchingRegressor):
     """Estimate theta in ``dx = f(t, x, theta) dt + G dW`` against a Wasserstein critic.
 
@@ -278,46 +253,17 @@ class AReSRegressor(SlopeMatchingRegressor):
     array([0.8])
     """
 
-    def __init__(
-        self,
-        equation: Callable[..., Any],
-        theta0: Any,
-        *,
-        bounds: Any = None,
-        noise: Any = None,
-        kernel: str = "auto",
-        diffusion_type: str = "full",
-        n_draws: int = 128,
-        n_refinements: int = 2,
-        hidden_layer_sizes: Any = (64, 64),
-        max_iter: int = 400,
-        time: Any = None,
-        dt: float | None = None,
-        time_unit: Any = "auto",
-        controls: Any = None,
-        n_context: int = 1,
-        n_paths: int = 200,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.equation = equation
-        self.theta0 = theta0
-        self.bounds = bounds
-        self.noise = noise
-        self.kernel = kernel
-        self.diffusion_type = diffusion_type
-        self.n_draws = n_draws
-        self.n_refinements = n_refinements
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.max_iter = max_iter
-        self.time = time
-        self.dt = dt
-        self.time_unit = time_unit
-        self.controls = controls
-        self.n_context = n_context
-        self.n_paths = n_paths
-        self.random_state = random_state
-        self.verbose = verbose
+    equation: Callable[..., Any]
+    theta0: Any
+    _: KW_ONLY
+    bounds: Any = None
+    noise: Any = None
+    kernel: str = "auto"
+    diffusion_type: str = "full"
+    n_draws: int = 128
+    n_refinements: int = 2
+    hidden_layer_sizes: Any = (64, 64)
+    max_iter: int = 400
 
     def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher:
         sizes = [check_count(n, "hidden_layer_sizes") for n in np.ravel(self.hidden_layer_sizes)]

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any
+
 from .equation_queries import EquationQueries
 from .forecasting import ForecastingRegressor
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaseDynamicsRegressor(ForecastingRegressor, EquationQueries):
-    """Every method that needs only a fitted `Fitted`.
+    """The shared parameters, and every method that needs only a fitted model.
 
-    A subclass stores the shared parameters in its ``__init__`` and implements ``_fit_model``.
+    A subclass is a dataclass too, which writes its ``__init__``, and implements ``_fit_model``.
     """
+
+    time: Any = None
+    dt: float | None = None
+    time_unit: Any = "auto"
+    controls: Any = None
+    n_context: int = 1
+    n_paths: int = 200
+    random_state: Any = None
+    verbose: int = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.arguments import per_point, read_controls, read_times
 from .._numerics.arrays import Array
+from .._prediction.equation import Equation, Points
+from .._prediction.fitted import Fitted
 from .._prediction.inspection import FixedPoint, fixed_points, stationary_states
 from .checks import check_count
 from .fitting import SequenceEstimator
@@ -19,6 +21,11 @@ from .limits import check_sample_size
 
 class EquationQueries(SequenceEstimator):
     """The drift and the diffusion at any states, and where they lead."""
+
+    @property
+    def _equation(self) -> Equation:
+        check_is_fitted(self)
+        return cast(Fitted, self._simulator).equation
 
     def drift(
         self,
@@ -53,8 +60,8 @@ class EquationQueries(SequenceEstimator):
             Only with ``return_std``.
         """
         points = self._points(x, t, controls, velocity)
-        drift = self._model.drift(*points)
-        return (drift, self._model.drift_std(*points)) if return_std else drift
+        drift = self._equation.drift(points)
+        return (drift, self._equation.drift_std(points)) if return_std else drift
 
     def diffusion(
         self,
@@ -82,8 +89,8 @@ class EquationQueries(SequenceEstimator):
             Only with ``return_std``.
         """
         points = self._points(x, t, controls, velocity)
-        diffusion = self._model.diffusion(*points)
-        return (diffusion, self._model.diffusion_std(*points)) if return_std else diffusion
+        diffusion = self._equation.diffusion(points)
+        return (diffusion, self._equation.diffusion_std(points)) if return_std else diffusion
 
     def fixed_points(self, t: Any = None, *, controls: Any = None) -> list[FixedPoint]:
         """The states at which the drift is zero, with their stability.
@@ -105,7 +112,7 @@ class EquationQueries(SequenceEstimator):
         """
         check_is_fitted(self)
         held = read_controls(controls, self._schema, 1)
-        return fixed_points(self._model, self._extent, self._times(t, 1), held)
+        return fixed_points(self._equation, self._extent, self._times(t, 1), held)
 
     def stationary_distribution(
         self, n_samples: int = 10_000, *, controls: Any = None, random_state: Any = None
@@ -137,7 +144,7 @@ class EquationQueries(SequenceEstimator):
             )
         check_sample_size(check_count(n_samples, "n_samples"), 1, len(self.state_names_))
         held, seed = read_controls(controls, self._schema, 1), self._seed_for(random_state)
-        states, settled = stationary_states(self._model, self._extent, held, n_samples, seed)
+        states, settled = stationary_states(self._equation, self._extent, held, n_samples, seed)
         if not settled:
             warnings.warn(
                 "The paths did not settle: they keep spreading, or stay with the attractor that "
@@ -147,13 +154,10 @@ class EquationQueries(SequenceEstimator):
             )
         return states
 
-    def _points(
-        self, x: Any, t: Any, controls: Any, velocity: Any
-    ) -> tuple[Array, Array, Array, Array | None]:
-        """The arguments of `Fitted.drift`."""
+    def _points(self, x: Any, t: Any, controls: Any, velocity: Any) -> Points:
         x = self._states(x, "x")
         n = len(x)
-        return (
+        return Points(
             x,
             self._times(t, n),
             read_controls(controls, self._schema, n),

@@ -6,7 +6,7 @@ import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -18,18 +18,19 @@ from .._boundary.batch import Batch
 from .._boundary.clock import DateClock
 from .._boundary.ends import Ends
 from .._boundary.schema import Schema
+from .._inference.grid import informative_rows
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
-from .._prediction.fitted import Fitted
-from .._prediction.query import final_states, informative
+from .._prediction.predictive import Predictive, Simulator
 from .checks import check_count
+from .likelihoods import Likelihoods, event_columns
 from .limits import check_fit_size
 from .progress import progress_bar
 
 
 class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
-    """Turns the user's data into a `Fitted`, by the subclass's ``_fit_model``."""
+    """Turns the user's data into a `Predictive`, by the subclass's ``_fit_model``."""
 
     time: Any
     dt: float | None
@@ -39,17 +40,41 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     n_paths: int
     random_state: Any
     verbose: int
+    likelihood: Any = "auto"
+    censoring: Any = None
+    events: Any = None
 
     _allows_hidden_states: ClassVar[bool] = False
     _max_states: ClassVar[float] = 100
 
     @abstractmethod
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Predictive:
         """Check the subclass's own parameters, fit, and set its own fitted attributes.
 
-        ``data`` is sorted and in the user's units. Every sequence starts and ends with a row that
-        shows a state; a row between that shows none is there because it changes a control.
+        ``data`` is sorted and in the user's units. It has the rows that `_training_rows` keeps.
         """
+
+    @property
+    def _simulator(self) -> Simulator:
+        """The one equation that the model is, or the best of those that it averages."""
+        return cast(Simulator, self._model)
+
+    def _training_rows(self, data: Sequences) -> Sequences:
+        """The rows that tell something, from each sequence's first value or event to its last."""
+        seen = np.append(0, np.cumsum(data.has_values))
+        before_last = seen[:-1] < seen[data.offsets[1:]][data.owner]
+        return data.select(informative_rows(data, from_start=True) & before_last).without_empty()
+
+    def _learn_schema(self, X: Any, y: Any) -> tuple[Schema, Batch]:
+        return Schema.learn(
+            X,
+            y,
+            time=self.time,
+            dt=self.dt,
+            time_unit=self.time_unit,
+            controls=self.controls,
+            events=event_columns(self.events),
+        )
 
     def _depends_on_time(self) -> bool:
         return False
@@ -82,10 +107,10 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     @on_one_thread
     def _fit(self, X: Any, y: Any) -> None:
         self._check_parameters()
-        schema, batch = Schema.learn(
-            X, y, time=self.time, dt=self.dt, time_unit=self.time_unit, controls=self.controls
-        )
-        data = _observed(batch.data)
+        schema, batch = self._learn_schema(X, y)
+        self._likelihoods = Likelihoods.of(self.likelihood, self.censoring, schema.style.labels)
+        self._likelihoods.check(batch.data.values)
+        data = self._training_rows(batch.data)
         check_fit_size(data, self._max_states)
         empty = np.isnan(data.values).all(0)
         if empty.any() and not self._allows_hidden_states:
@@ -98,7 +123,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self.noise_ = self._model.noise
         self._extent = np.stack([np.fmin.reduce(data.values), np.fmax.reduce(data.values)])
         self._ends = Ends.of(batch, schema.clock)
-        self._final_states = final_states(self._model, batch.data)
+        self._belief = self._model.condition(batch.data)
         self._training = data if schema.has_target else None
         # Several sequences without times all start at zero, and so may later ones.
         own_origin = schema.timed or (self._is_periodic() and len(batch.data) == 1)
@@ -128,7 +153,9 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
 
     def _read(self, X: Any, y: Any = None) -> Batch:
         check_is_fitted(self)
-        return self._schema.read(X, y, needs_times=self._needs_times)
+        batch = self._schema.read(X, y, needs_times=self._needs_times)
+        self._likelihoods.check(batch.data.values)
+        return batch
 
     def _read_states(self, X: Any, y: Any = None) -> Batch:
         """Sequences that each show at least one state."""
@@ -146,7 +173,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         return read_points(x, self._schema.style.labels, self._schema.state_columns.named, name)
 
     def _velocity(self, velocity: Any, n: int) -> Array | None:
-        if self._model.order == 1:
+        if self._simulator.order == 1:
             if velocity is not None:
                 raise ValueError("velocity= is given, but the model is of order 1, and has none.")
             return None
@@ -170,10 +197,3 @@ def _seed_from(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     return int(check_random_state(random_state).randint(2**31 - 1))
-
-
-def _observed(data: Sequences) -> Sequences:
-    """Without the rows that tell nothing, and the sequences that are left with none."""
-    seen = np.cumsum(data.has_values)
-    before_last = data.has_values | (seen < seen[data.offsets[1:] - 1][data.owner])
-    return data.select(informative(data) & before_last).without_empty()

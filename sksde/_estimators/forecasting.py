@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 from .._boundary.batch import Batch, Future
 from .._boundary.ends import Ends
 from .._boundary.horizon import future_after, read_future
-from .._numerics.dynamics import States
-from .._prediction.query import Query, final_states
+from .._prediction.predictive import Belief, Predictive
+from .._prediction.query import Query
 from .checks import check_count
 from .limits import check_sample_size
 from .scoring import ScoringMethods
 
 
 class ForecastingRegressor(ScoringMethods):
-    """Forecasting, smoothing and scoring for any estimator that can fit a `Fitted`."""
+    """Forecasting, smoothing and scoring for any estimator that can fit a `Predictive`."""
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean of each sequence at its own times, forecast from its first rows.
@@ -75,6 +76,7 @@ class ForecastingRegressor(ScoringMethods):
         n_samples: int | None = None,
         *,
         controls: Any = None,
+        events: Any = None,
         random_state: Any = None,
     ) -> Any:
         """Sample paths past the end of each sequence, given its rows.
@@ -93,6 +95,9 @@ class ForecastingRegressor(ScoringMethods):
             The controls from each future time on; until the first, those of the last row hold.
             One row stands for all times, a list gives each sequence its own, and a frame with a
             time index is matched by time. Needed if the model has controls.
+        events : dict or frame, default=None
+            Future events, such as a dosing plan: ``{column: {time: amount}}``, a frame with a time
+            index, or a list with one of those for each sequence. By default there are none.
         random_state : int, RandomState or Generator, default=None
             By default the seed of the fit is used, so that calls repeat.
 
@@ -105,10 +110,10 @@ class ForecastingRegressor(ScoringMethods):
         ends = self._ends if batch is None else Ends.of(batch, self._schema.clock)
         if horizon is None or isinstance(horizon, int | float | np.number):
             self._n_samples(n_samples, check_count(horizon, "horizon") * len(ends.times))
-        future = future_after(ends, horizon, controls, self._schema)
+        future = future_after(ends, horizon, controls, self._schema, events)
         n_samples = self._n_samples(n_samples, len(future.data.times))
-        start = self._final_states if batch is None else final_states(self._model, batch.data)
-        return self._sample(start, future, n_samples, random_state)
+        start = self._belief if batch is None else self._model.condition(batch.data)
+        return self._sample(self._model, start, future, n_samples, random_state)
 
     def simulate(
         self,
@@ -117,6 +122,7 @@ class ForecastingRegressor(ScoringMethods):
         n_samples: int | None = None,
         *,
         controls: Any = None,
+        events: Any = None,
         velocity: Any = None,
         random_state: Any = None,
     ) -> Any:
@@ -132,6 +138,8 @@ class ForecastingRegressor(ScoringMethods):
             The number of paths; by default ``n_paths``.
         controls : array-like of shape (n_times, n_controls), default=None
             The controls from each time on, as for :meth:`forecast`.
+        events : dict or frame, default=None
+            As for :meth:`forecast`.
         velocity : array-like shaped like ``x0``, default=None
             The velocity at the start. Needed if the model is of order 2.
         random_state : int, RandomState or Generator, default=None
@@ -144,18 +152,15 @@ class ForecastingRegressor(ScoringMethods):
         x = self._states(x0, "x0")
         many = len(x) > 1 or len(getattr(x0, "shape", None) or np.shape(x0)) == 2
         styles = [self._schema.style] * len(x)
-        future = read_future(times, controls, self._schema, styles, many, "times")
+        future = read_future(times, controls, self._schema, styles, many, "times", events)
         if future.data.lengths.min() < 2:
             raise ValueError("times must hold two or more times: that of x0, and those to reach.")
         first = future.data.offsets[:-1]
-        start = self._model.exact_states(
-            x,
-            future.data.times[first],
-            future.data.controls[first],
-            self._velocity(velocity, len(x)),
-        )
+        rows = future.data.windows(first, first + 1)
+        rows = replace(rows, events=0 * rows.events)  # they are due once that row is shown
+        start = self._simulator.belief_at(x, self._velocity(velocity, len(x)), rows)
         n_samples = self._n_samples(n_samples, len(future.data.times))
-        return self._sample(start, future, n_samples, random_state)
+        return self._sample(self._simulator, start, future, n_samples, random_state)
 
     def smooth(self, X: Any, return_std: bool = False, *, y: Any = None) -> Any:
         """The states without their noise and with gaps filled, given all of each sequence.
@@ -192,9 +197,11 @@ class ForecastingRegressor(ScoringMethods):
         check_sample_size(n_samples, n_times, len(self.state_names_))
         return n_samples
 
-    def _sample(self, start: States, future: Future, n_samples: int, random_state: Any) -> Any:
+    def _sample(
+        self, model: Predictive, start: Belief, future: Future, n_samples: int, random_state: Any
+    ) -> Any:
         seed = self._seed_for(random_state)
-        return future.forecasts(*self._model.paths(start, future.data, n_samples, seed))
+        return future.forecasts(*model.sample(start, future.data, n_samples, seed))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,67 +12,69 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.equations import Equations
-from .._fitting.evidence.settings import STRUCTURED
-from .._fitting.methods import Outcome, fit_gp
-from .._inference.outliers import without_gross_spikes
-from .._model.gp_dynamics import GPDynamics
-from .._model.units import Units
+from .._fitting.learned import fit_equation
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
 from .._published.map import fit_map
 from .base import BaseDynamicsRegressor
+from .gp_attributes import fitted_attributes
 from .gp_equations import read_equations
-from .gp_parameters import check_choices, standard_settings
+from .gp_parameters import read_settings
 
 
+@dataclass(eq=False, repr=False)
 class _GPRegressor(BaseDynamicsRegressor):
-    """The fit that the ODE and the SDE share."""
+    """The parameters and the fit that the ODE and the SDE share."""
+
+    lengthscale: Any = "auto"
+    _: KW_ONLY
+    time_lengthscale: float | str = np.inf
+    n_inducing: int | str = "auto"
+    method: str = "auto"
+    kernel: str = "rbf"
+    order: int | str = "auto"
+    period: float | None = None
+    likelihood: Any = "auto"
+    censoring: Any = None
+    events: Any = None
+    random_effects: Any = "auto"
+    max_iter: int = 100
+    tol: float = 0.1
 
     _stochastic: ClassVar[bool]
-    method: str
-    kernel: str
-    period: float | None
-    time_lengthscale: Any
-    max_iter: int
 
     def _depends_on_time(self) -> bool:
-        return bool(np.isfinite(self.time_lengthscale_))
+        return self._equation.model.drift.inputs.timed
 
     def _is_periodic(self) -> bool:
-        return self.period_ is not None
+        return self.period is not None
 
     def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
-        parameters = self.get_params(deep=False)
-        check_choices(parameters)
-        if self.method != "map":
-            data = without_gross_spikes(data)
-        units = Units.of(data, reduce=self.kernel not in STRUCTURED)
-        settings = standard_settings(parameters, units, self._stochastic, self.dt_)
-        standard = units.standardise(data)
-        if self.method == "map":
-            outcome = fit_map(standard, settings, seed, progress)
-        else:
-            outcome = fit_gp(standard, settings, self.method, seed, progress)
+        settings = read_settings(
+            self.get_params(deep=False), self._likelihoods, self._stochastic, self.dt_
+        )
+        outcome = (fit_map if self.method == "map" else fit_equation)(
+            data, settings, seed, progress
+        )
         if not outcome.converged:
             warnings.warn(
                 f"{type(self).__name__} did not converge; the best model so far is kept. "
                 + (
                     "Raise max_iter or tol."
                     if outcome.n_iter >= self.max_iter
-                    else "No step helped any more: the data may have jumps or only a few levels, "
-                    "or need a longer lengthscale."
+                    else "No step helped any more: the data may have only a few levels, or need a "
+                    "longer lengthscale."
                 ),
                 ConvergenceWarning,
                 stacklevel=5,
             )
-        model = Fitted(outcome.dynamics, units)
-        self._report(outcome, model)
+        self.__dict__.update(fitted_attributes(outcome, self._stochastic), period_=self.period)
         self._curl_free, self._equations = self.kernel == "curl_free", None
-        if outcome.evidence and isinstance(outcome.dynamics, GPDynamics):
+        if outcome.evidence:
             names = self.state_names_, self.control_names_
-            self._equations = read_equations(outcome.evidence, outcome.dynamics, units, *names)
-        return model
+            self._equations = read_equations(outcome.evidence, outcome.model, outcome.units, *names)
+        return Fitted(outcome.model, outcome.units)
 
     def equations(self) -> Equations:
         """The polynomial terms of the drift, in the data's names and units.
@@ -103,41 +106,16 @@ class _GPRegressor(BaseDynamicsRegressor):
         -------
         potential : ndarray of shape (n,)
         """
-        x, t, u, _ = self._points(x, t, controls, None)
-        dynamics, units = self._model.dynamics, self._model.units
-        if not (self._curl_free and isinstance(dynamics, GPDynamics)):
+        equation = self._equation
+        states, *known = equation.standard_points(self._points(x, t, controls, None))
+        if not self._curl_free:
             raise ValueError("Only a curl-free drift has a potential. Fit with kernel='curl_free'.")
-        states = units.standard_values(x)
-        known = units.standard_times(t), units.standard_controls(u)
-        standard = dynamics.potential(states, *known) - dynamics.potential(0 * states, *known)
-        return standard * units.rate * np.exp(2 * np.log(units.scale).mean())
-
-    def _report(self, outcome: Outcome, model: Fitted) -> None:
-        units, n_observed = model.units, len(model.units.kept)
-        self.method_, self.order_, self.period_ = outcome.method, model.order, self.period
-        self.n_iter_, self.converged_ = outcome.n_iter, outcome.converged
-        self.lengthscale_ = np.full(len(units.mean), np.inf)
-        self.lengthscale_[units.kept] = outcome.lengthscale[:n_observed]
-        self.time_lengthscale_ = outcome.time_lengthscale / units.rate
-        if self._stochastic:
-            self.diffusion_type_ = outcome.diffusion_type
-            self.diffusion_lengthscale_ = outcome.diffusion_lengthscale
-        if outcome.log_posterior is not None:
-            self.log_posterior_ = outcome.log_posterior
-
-        states = outcome.inducing_states
-        x = units.user_values(states)
-        velocity = states[:, n_observed:] @ units.loading * units.rate if model.order == 2 else None
-        u = units.user_controls(outcome.inducing_controls)
-        t = units.user_times(outcome.inducing_times)
-        timed = not np.isnan(t).all()
-        self.n_inducing_ = len(states)
-        self.inducing_points_ = np.column_stack(
-            [x, *([] if velocity is None else [velocity]), u, *([t] if timed else [])]
-        )
-        self.inducing_values_ = model.drift(x, np.nan_to_num(t, nan=units.time_origin), u, velocity)
+        potential, units = equation.model.drift.potential, equation.units
+        standard = potential(states, *known) - potential(0 * states, *known)
+        return standard * units.rate * np.exp(2 * np.log(units.states.size).mean())
 
 
+@dataclass(eq=False, repr=False)
 class GPSDERegressor(_GPRegressor):
     """Learn ``dx = f(x, t, u) dt + G(x, t, u) dW`` from noisy sequences, with no basis to pick.
 
@@ -247,50 +225,11 @@ class GPSDERegressor(_GPRegressor):
     (200, 20, 2)
     """
 
-    _stochastic = True
+    _: KW_ONLY
+    diffusion_type: str = "auto"
+    diffusion_lengthscale: Any = "auto"
 
-    def __init__(
-        self,
-        lengthscale: Any = "auto",
-        *,
-        time_lengthscale: float | str = np.inf,
-        n_inducing: int | str = "auto",
-        diffusion_type: str = "auto",
-        diffusion_lengthscale: float | str = "auto",
-        method: str = "auto",
-        kernel: str = "rbf",
-        order: int | str = "auto",
-        period: float | None = None,
-        time: Any = None,
-        dt: float | None = None,
-        time_unit: Any = "auto",
-        controls: Any = None,
-        n_context: int = 1,
-        n_paths: int = 200,
-        max_iter: int = 100,
-        tol: float = 0.1,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.lengthscale = lengthscale
-        self.time_lengthscale = time_lengthscale
-        self.n_inducing = n_inducing
-        self.diffusion_type = diffusion_type
-        self.diffusion_lengthscale = diffusion_lengthscale
-        self.method = method
-        self.kernel = kernel
-        self.order = order
-        self.period = period
-        self.time = time
-        self.dt = dt
-        self.time_unit = time_unit
-        self.controls = controls
-        self.n_context = n_context
-        self.n_paths = n_paths
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.verbose = verbose
+    _stochastic = True
 
 
 class GPODERegressor(_GPRegressor):
@@ -320,42 +259,3 @@ class GPODERegressor(_GPRegressor):
     """
 
     _stochastic = False
-
-    def __init__(
-        self,
-        lengthscale: Any = "auto",
-        *,
-        time_lengthscale: float | str = np.inf,
-        n_inducing: int | str = "auto",
-        method: str = "auto",
-        kernel: str = "rbf",
-        order: int | str = "auto",
-        period: float | None = None,
-        time: Any = None,
-        dt: float | None = None,
-        time_unit: Any = "auto",
-        controls: Any = None,
-        n_context: int = 1,
-        n_paths: int = 200,
-        max_iter: int = 100,
-        tol: float = 0.1,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.lengthscale = lengthscale
-        self.time_lengthscale = time_lengthscale
-        self.n_inducing = n_inducing
-        self.method = method
-        self.kernel = kernel
-        self.order = order
-        self.period = period
-        self.time = time
-        self.dt = dt
-        self.time_unit = time_unit
-        self.controls = controls
-        self.n_context = n_context
-        self.n_paths = n_paths
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.verbose = verbose

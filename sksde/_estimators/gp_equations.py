@@ -8,27 +8,36 @@ import pandas as pd
 from .._boundary.equations import Equations, monomial_name
 from .._fitting.evidence import Fit
 from .._fitting.evidence.terms import sparse_terms
-from .._model.gp_dynamics import N_HARMONICS, GPDynamics
+from .._model.inputs import N_HARMONICS
+from .._model.learned import LearnedModel
 from .._model.units import Units
 
 _NEAR = 10.0  # standard deviations from the data within which a zero can anchor a polynomial
 
 
 def read_equations(
-    fit: Fit, dynamics: GPDynamics, units: Units, states: list[str], controls: list[str]
+    fit: Fit, model: LearnedModel, units: Units, states: list[str], controls: list[str]
 ) -> Equations:
-    columns, order, d = dynamics.inputs, dynamics.order, len(units.kept)
-    states, controls = [states[i] for i in units.kept], [controls[i] for i in units.control_kept]
+    columns, order, d = model.drift.inputs, model.layout.order, len(units.states.kept)
+    states = [f"log({name})" if j in units.states.logged else name for j, name in enumerate(states)]
+    states, controls = (
+        [states[i] for i in units.states.kept],
+        [controls[i] for i in units.controls.kept],
+    )
     names = [*states, *[f"{name}'" for name in states] * (order - 1), *controls]
     scales = np.concatenate(
         [
-            units.scale,
-            *[units.scale * units.rate] * (order - 1),
-            units.control_scale[units.control_kept],
+            units.states.size,
+            *[units.states.size * units.rate] * (order - 1),
+            units.controls.size,
         ]
     )
     means = np.concatenate(
-        [units.mean[units.kept], np.zeros((order - 1) * d), units.control_mean[units.control_kept]]
+        [
+            units.states.mean[units.states.kept],
+            np.zeros((order - 1) * d),
+            units.controls.mean[units.controls.kept],
+        ]
     )
     near = np.abs(means) < _NEAR * scales
     names = [
@@ -44,12 +53,14 @@ def read_equations(
             for wave in ("cos", "sin")
         ]
     extra = (0, len(names) - len(scales))
-    terms = sparse_terms(fit, dynamics, np.pad(-means / scales * near, extra))
+    terms = sparse_terms(fit, model, np.pad(-means / scales * near, extra))
     scales = np.pad(scales, extra, constant_values=1)
 
     # The model has an order of its own for the states; the user's is the one to print in.
     place = np.arange(len(names))
-    place[: order * d] = np.add.outer(d * np.arange(order), units.kept.argsort().argsort()).ravel()
+    place[: order * d] = np.add.outer(
+        d * np.arange(order), units.states.kept.argsort().argsort()
+    ).ravel()
     found = [
         (output, m, sorted(terms.factors[m], key=place.__getitem__))
         for output, m in zip(*np.nonzero(terms.coefficients), strict=True)
@@ -57,7 +68,7 @@ def read_equations(
     found.sort(key=lambda term: (place[term[0]], len(term[2]), *place[term[2]]))
     rows = []
     for output, m, factors in found:
-        unit = units.scale[output] * units.rate**order / scales[factors].prod()
+        unit = units.states.size[output] * units.rate**order / scales[factors].prod()
         name = monomial_name([names[factor] for factor in factors])
         rows.append(
             (
@@ -68,7 +79,9 @@ def read_equations(
             )
         )
     table = pd.DataFrame(rows, columns=["state", "term", "coefficient", "std_error"])
-    return Equations(table, pd.Series(terms.kernel_share, states).iloc[units.kept.argsort()], order)
+    return Equations(
+        table, pd.Series(terms.kernel_share, states).iloc[units.states.kept.argsort()], order
+    )
 
 
 def _less(name: str, value: float) -> str:

@@ -1,4 +1,4 @@
-"""The GP estimators' own parameters: checked, and put into standard units."""
+"""The GP estimators' own parameters, checked and read."""
 
 from __future__ import annotations
 
@@ -9,46 +9,30 @@ from typing import Any
 import numpy as np
 
 from .._fitting.evidence.settings import KERNELS, STRUCTURED, Settings
-from .._fitting.methods import METHODS
-from .._model.units import Units
 from .._numerics.arrays import Array
 from .checks import check_choice, check_count
+from .likelihoods import Likelihoods, event_targets
 
 MAX_INDUCING = 1000
 MAX_STRUCTURED_STATES = 6
 
 
-def check_choices(parameters: Mapping[str, Any]) -> None:
-    """The checks that need no data."""
+def read_settings(
+    parameters: Mapping[str, Any], likelihoods: Likelihoods, stochastic: bool, gap: float
+) -> Settings:
+    """``gap`` is the typical time between rows."""
     for name, choices in (
-        ("method", METHODS),
+        ("method", ("auto", "evidence", "paths", "map")),
         ("kernel", KERNELS),
         ("order", ("auto", 1, 2)),
         ("diffusion_type", ("auto", "scalar", "diag", "full")),
     ):
         check_choice(parameters.get(name, "auto"), name, choices)
-    if parameters["kernel"] in STRUCTURED and parameters["order"] == 2:
-        raise ValueError(
-            f"kernel={parameters['kernel']!r} describes a flow of the states themselves, so it "
-            "needs order=1. Give the velocities as columns of their own."
-        )
-
-
-def standard_settings(
-    parameters: Mapping[str, Any], units: Units, stochastic: bool, gap: float
-) -> Settings:
-    """``gap`` is the typical time between rows."""
-    n_inducing = parameters["n_inducing"]
+    n_inducing, n_states = parameters["n_inducing"], len(likelihoods.labels)
     if not _is_auto(n_inducing) and check_count(n_inducing, "n_inducing") > MAX_INDUCING:
         raise ValueError(f"n_inducing is {n_inducing}, and the limit is {MAX_INDUCING}.")
-    kernel, n_states = parameters["kernel"], len(units.kept)
-    if kernel in STRUCTURED and n_states > MAX_STRUCTURED_STATES:
-        raise ValueError(
-            f"kernel={kernel!r} takes at most {MAX_STRUCTURED_STATES} states, and there are "
-            f"{n_states}. Use kernel='rbf', or fewer columns."
-        )
-    if kernel == "divergence_free" and n_states < 2:
-        raise ValueError("kernel='divergence_free' needs at least 2 states, and there is 1.")
+    if not (_is_auto(effects := parameters["random_effects"]) or effects is None):
+        raise ValueError(f"random_effects must be 'auto' or None; got {effects!r}.")
     period = parameters["period"]
     period = None if period is None else _positive(period, "period", finite=True)
     time_lengthscale = _scale(parameters["time_lengthscale"], "time_lengthscale")
@@ -58,22 +42,61 @@ def standard_settings(
                 f"{name} is {span:g}, under a quarter of the time between rows ({gap:g}), so the "
                 "data cannot show it. Give it in the units of the data's times."
             )
-    return Settings(
+    of_diffusion = parameters.get("diffusion_lengthscale", np.inf)
+    settings = Settings(
         stochastic=stochastic,
-        kernel=kernel,
+        method=parameters["method"],
+        kernel=parameters["kernel"],
         order=None if _is_auto(parameters["order"]) else int(parameters["order"]),
-        period=(period or 0.0) * units.rate,
-        lengthscale=_lengthscales(parameters["lengthscale"], units),
-        time_lengthscale=time_lengthscale and time_lengthscale * units.rate,
+        period=period or 0.0,
+        lengthscale=_lengthscales(parameters["lengthscale"], "lengthscale", n_states, finite=True),
+        time_lengthscale=time_lengthscale,
         n_inducing=None if _is_auto(n_inducing) else int(n_inducing),
         diffusion_type=None if _is_auto(kind := parameters.get("diffusion_type", "auto")) else kind,
-        diffusion_lengthscale=_scale(
-            parameters.get("diffusion_lengthscale", np.inf), "diffusion_lengthscale"
+        diffusion_lengthscale=_lengthscales(
+            of_diffusion, "diffusion_lengthscale", n_states, finite=np.ndim(of_diffusion) > 0
         ),
         max_iter=check_count(parameters["max_iter"], "max_iter"),
         tol=_positive(parameters["tol"], "tol", finite=True),
-        state_scales=units.scale,
+        families=likelihoods.families(log_counts=True),
+        robust=likelihoods.robust,
+        jumps=not likelihoods.all_gaussian,
+        events=event_targets(parameters["events"], likelihoods.labels),
+        levels=effects is not None and parameters["kernel"] not in STRUCTURED,
     )
+    _check_together(settings, n_states)
+    return settings
+
+
+def _check_together(settings: Settings, n_states: int) -> None:
+    kernel = settings.kernel
+    if kernel in STRUCTURED and settings.order == 2:
+        raise ValueError(
+            f"kernel={kernel!r} describes a flow of the states themselves, so it needs order=1. "
+            "Give the velocities as columns of their own."
+        )
+    if kernel in STRUCTURED and n_states > MAX_STRUCTURED_STATES:
+        raise ValueError(
+            f"kernel={kernel!r} takes at most {MAX_STRUCTURED_STATES} states, and there are "
+            f"{n_states}. Use kernel='rbf', or fewer columns."
+        )
+    if kernel == "divergence_free" and n_states < 2:
+        raise ValueError("kernel='divergence_free' needs at least 2 states, and there is 1.")
+    logged = [j for j, family in settings.families.items() if family.logarithmic]
+    if logged and kernel in STRUCTURED:
+        raise ValueError(
+            f"kernel={kernel!r} describes a flow of the states themselves, and this likelihood "
+            "models their logarithms. Use kernel='rbf'."
+        )
+    if settings.events is not None and settings.events[:, logged].any():
+        raise ValueError(
+            "events add to a state, and this likelihood models its logarithm. Use 'auto', or "
+            "ParametricSDERegressor."
+        )
+    if settings.method == "paths" and (settings.families or settings.events is not None):
+        raise ValueError(
+            "method='paths' takes no events, and only a Gaussian likelihood. Use method='auto'."
+        )
 
 
 def _is_auto(value: Any) -> bool:
@@ -91,13 +114,13 @@ def _scale(value: Any, name: str) -> float | None:
     return None if _is_auto(value) else _positive(value, name, finite=False, other=" or 'auto'")
 
 
-def _lengthscales(value: Any, units: Units) -> Array | None:
+def _lengthscales(value: Any, name: str, n_states: int, *, finite: bool) -> Array | None:
     if _is_auto(value):
         return None
     each = [
-        _positive(entry, "lengthscale", finite=True, other=", one for each state, or 'auto'")
-        for entry in (list(value) if np.ndim(value) else [value] * len(units.mean))
+        _positive(entry, name, finite=finite, other=", one for each state, or 'auto'")
+        for entry in (list(value) if np.ndim(value) else [value] * n_states)
     ]
-    if len(each) != len(units.mean):
-        raise ValueError(f"lengthscale has {len(each)} entries, for {len(units.mean)} states.")
-    return np.array(each)[units.kept]
+    if len(each) != n_states:
+        raise ValueError(f"{name} has {len(each)} entries, for {n_states} states.")
+    return np.array(each)

@@ -59,7 +59,7 @@ class KnownEquationRegressor(BaseDynamicsRegressor):
         units, grid = dynamics.system.units, smoothed.grid
         at = (part[grid.rows] for part in (smoothed.mean, grid.times, grid.controls))
         self.theta_, self.n_iter_ = dynamics.theta.copy(), fit.n_iter
-        self.diffusion_ = units.user_covariance(dynamics.diffusion(*at).mean(0)) * units.rate
+        self.diffusion_ = units.states.covariance(dynamics.diffusion(*at).mean(0)) * units.rate
         self._uses_time = dynamics.system.uses_time
         flat = np.array(self.theta_names_)[np.isinf(np.diag(uncertainty.covariance))]
         if len(flat):
@@ -76,4 +76,4 @@ class KnownEquationRegressor(BaseDynamicsRegressor):
                 ConvergenceWarning,
                 stacklevel=6,
             )
-        return Fitted(dynamics, units)
+        return Fitted(dynamics.model, units)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -24,6 +24,7 @@ from .checks import check_choice, check_count, read_numbers
 from .known_equation import KnownEquationRegressor
 
 
+@dataclass(eq=False, repr=False)
 class ParametricSDERegressor(KnownEquationRegressor):
     """Estimate theta in ``dx = f(t, x, theta) dt + G dW``, with error bars.
 
@@ -114,44 +115,16 @@ class ParametricSDERegressor(KnownEquationRegressor):
 
     _allows_hidden_states: ClassVar[bool] = True
 
-    def __init__(
-        self,
-        equation: Callable[..., Any],
-        theta0: Any,
-        *,
-        bounds: Any = None,
-        noise: Any = None,
-        diffusion_type: str = "auto",
-        diffusion_function: Callable[..., Any] | None = None,
-        hidden_guess: Any = None,
-        max_iter: int = 100,
-        tol: float = 1e-4,
-        time: Any = None,
-        dt: float | None = None,
-        time_unit: Any = "auto",
-        controls: Any = None,
-        n_context: int = 1,
-        n_paths: int = 200,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.equation = equation
-        self.theta0 = theta0
-        self.bounds = bounds
-        self.noise = noise
-        self.diffusion_type = diffusion_type
-        self.diffusion_function = diffusion_function
-        self.hidden_guess = hidden_guess
-        self.max_iter = max_iter
-        self.tol = tol
-        self.time = time
-        self.dt = dt
-        self.time_unit = time_unit
-        self.controls = controls
-        self.n_context = n_context
-        self.n_paths = n_paths
-        self.random_state = random_state
-        self.verbose = verbose
+    equation: Callable[..., Any]
+    theta0: Any
+    _: KW_ONLY
+    bounds: Any = None
+    noise: Any = None
+    diffusion_type: str = "auto"
+    diffusion_function: Callable[..., Any] | None = None
+    hidden_guess: Any = None
+    max_iter: int = 100
+    tol: float = 1e-4
 
     def confidence_intervals(self, level: float = 0.95) -> Array:
         """Normal intervals for theta, cut off at its bounds.

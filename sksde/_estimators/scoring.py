@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._boundary.batch import Batch
+from .._inference.grid import informative_rows
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
-from .._prediction.query import Query, final_states, informative
+from .._prediction.query import Query
 from .._prediction.skill import forecast_skill
 from .fitting import SequenceEstimator
 
@@ -82,7 +83,7 @@ class ScoringMethods(RegressorMixin, SequenceEstimator):
         log_likelihood : ndarray of shape (n_sequences,)
         """
         data = self._read_states(X, y).data
-        return self._model.log_likelihood(data.select(informative(data)))
+        return np.bincount(data.owner, self._model.log_densities(data), len(data))
 
     def residuals(self, X: Any, y: Any = None) -> Any:
         """One-step forecast errors over their standard deviations.
@@ -102,17 +103,37 @@ class ScoringMethods(RegressorMixin, SequenceEstimator):
             NaN where there is no error to report: at missing values, and in each first row.
         """
         batch = self._read_states(X, y)
-        keep, errors = informative(batch.data), np.full_like(batch.data.values, np.nan)
-        errors[keep] = self._model.innovations(batch.data.select(keep))
-        return batch.write(errors)
+        return batch.write(self._model.residuals(batch.data))
+
+    def robust_weights(self, X: Any, y: Any = None) -> tuple[Any, Any]:
+        """How much each value, and the step that leads to it, counts under the heavy tails.
+
+        A weight is 1 for what is ordinary. It is near 0 for a gross error among the values, and
+        for a jump among the steps.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        values, steps : like ``X``, or like ``y``
+            NaN at missing values.
+        """
+        batch = self._read_states(X, y)
+        values, steps = self._model.weights(batch.data)
+        return batch.write(values), batch.write(steps)
 
     def _skill(self, data: Sequences, weights: Array) -> float:
-        keep = informative(data)
+        keep = informative_rows(data, from_start=True)
         data = data.select(keep)
 
         def draw(past: Sequences, future: Sequences) -> Array:
-            start = final_states(self._model, past)
-            return self._model.paths(start, future, _SKILL_PATHS, _SKILL_SEED)[1]
+            start = self._model.condition(past)
+            return self._model.sample(start, future, _SKILL_PATHS, _SKILL_SEED).samples
 
         return forecast_skill(data, draw, weights[keep])
 

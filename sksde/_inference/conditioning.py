@@ -1,130 +1,139 @@
-"""What fixed dynamics say about given sequences: their states, errors and likelihood."""
+"""The posterior of the states of given sequences under a fixed model, in bounded memory."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._model.statespace import StateSpace
+from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.dynamics import Dynamics, States
-from .._numerics.integrator import Schedule, integrate
 from .._numerics.sequences import Sequences
 from .filtering import Filter
+from .first_guess import first_guess
 from .grid import Grid, informative_rows
-from .outliers import without_outliers
+from .outliers import reweighed
 from .smoothing import Smoothed, smooth
+from .trajectory import Prior, Trajectory
 
-_HISTORY = 300  # rows that a sequence's last state is inferred from
-_MAX_GAP = 100.0  # in standard time; nothing is remembered across a longer gap
-_STRAIGHT_GAP = 1.5  # up to which a straight line is a good enough first guess
+_MAX_GAP = 100.0  # in standard time; the equation is not followed across a longer gap
 _CHUNK = 150_000  # nodes times states² smoothed at once
-_OVERLAP = 200  # nodes that a chunk sees on either side of those that it answers for
+_LOOKAHEAD = 200  # nodes that a chunk sees past those that it answers for
+_RECENT = 300  # rows that a last state is first inferred from
+_FORGOTTEN = 1e-3  # correlation with the state at the first of them
 
 
-def states_at_rows(dynamics: Dynamics, data: Sequences) -> Iterator[tuple[Array, Array]]:
-    """Mean and covariance of the states at the rows, a block of rows at a time."""
-    for smoothed, own in _chunks(dynamics, _grid(dynamics, data), robust=True):
-        rows = smoothed.grid.rows[own[smoothed.grid.rows]]
-        yield smoothed.mean[rows], smoothed.covariance[rows]
+@dataclass(frozen=True)
+class States:
+    """A Gaussian belief about the state of each of several sequences, in standard units."""
+
+    rows: Sequences  # one blank row each: its controls hold from there on, and its events are due
+    mean: Array  # (sequences, states); or (paths, sequences, states), where each path has its own
+    covariance: Array  # (sequences, states, states)
 
 
-def final_states(dynamics: Dynamics, data: Sequences) -> States:
-    """The state of each sequence at its last informative row."""
-    keep = informative_rows(data)
-    keep[data.offsets[:-1]] |= np.bincount(data.owner, keep, len(data)) == 0
-    data = data.select(keep)
-    stops = data.offsets[1:]
-    data = data.windows(np.maximum(data.offsets[:-1], stops - _HISTORY), stops)
-    last = data.offsets[1:] - 1
-    means, covariances, done = [], [], 0
-    for mean, covariance in states_at_rows(dynamics, data):
-        rows = last[(done <= last) & (last < done + len(mean))] - done
-        means.append(mean[rows])
-        covariances.append(covariance[rows])
-        done += len(mean)
-    mean, covariance = np.concatenate(means), np.concatenate(covariances)
-    return States(data.times[last], mean, covariance, data.controls[last])
+def relevant_rows(model: StateSpace, data: Sequences) -> Array:
+    """The informative rows from each sequence's start on, which is its first value or event."""
+    keep = informative_rows(data, from_start=not model.start.timed)
+    keep[data.offsets[:-1]] |= model.start.timed
+    keep[data.offsets[1:] - 1] |= np.bincount(data.owner, keep, len(data)) == 0
+    return keep
 
 
-def innovations(dynamics: Dynamics, data: Sequences) -> Array:
-    """Standardised one-step errors at the rows."""
-    keep, errors = informative_rows(data), np.full(data.values.shape, np.nan)
-    if keep.any():
-        chunks = _chunks(dynamics, _grid(dynamics, data.select(keep)), robust=False)
-        errors[keep] = np.concatenate(
-            [Filter(s).innovations[own[s.grid.rows]] for s, own in chunks]
-        )
-    return errors
+def posteriors(
+    model: StateSpace,
+    data: Sequences,
+    since: States | None = None,
+    *,
+    robust: bool = True,
+    whole: bool = False,
+) -> Iterator[tuple[Smoothed, Array]]:
+    """Smooth a chunk at a time, and give with each the nodes of the rows that it answers for.
 
-
-def log_likelihoods(dynamics: Dynamics, data: Sequences) -> tuple[Array, Array]:
-    """Each row's log density given the rows before it, and which of its entries that is of."""
-    keep = informative_rows(data)
-    terms, counted = np.zeros(len(keep)), np.zeros(data.values.shape, bool)
-    if keep.any():
-        grid = _grid(dynamics, data.select(keep))
-        chunks = _chunks(dynamics, grid, robust=False)
-        terms[keep] = np.concatenate(
-            [Filter(s).log_densities[own[s.grid.rows]] for s, own in chunks]
-        )
-        counted[keep] = (grid.seen & ~grid.first[:, None])[grid.rows]
-    return terms, counted
-
-
-def _grid(dynamics: Dynamics, data: Sequences) -> Grid:
+    ``since`` is the belief at each sequence's first row. A sequence that is cut, unless it must
+    stay ``whole``, hands its filtered state on to the next chunk, so no past is lost.
+    """
     # The smoother's rule is of higher order than the integrator's, so its steps can be longer.
-    return Grid.of(data, 2 * dynamics.max_step, _MAX_GAP)
+    grid = Grid.of(data, 2 * model.max_step, _MAX_GAP)
+    firsts, n_states = np.flatnonzero(grid.first), model.layout.size
+    size, edges = max(_CHUNK // n_states**2, 4 * _LOOKAHEAD), np.append(firsts, len(grid))
+    none = Prior(firsts[:0], np.empty((0, n_states)), np.empty((0, n_states, n_states)))
+    known = none if since is None else Prior(firsts, since.mean, since.covariance)
+    start, carried = 0, none
+    while start < len(grid):
+        edge = edges[np.searchsorted(edges, start + size).clip(max=len(firsts))]
+        cut = edge > start + size + _LOOKAHEAD and not whole
+        stop, begin = start + size if cut else edge, start - len(carried.nodes)
+        chunk = grid.take(np.arange(begin, stop + _LOOKAHEAD * cut))
+        chunk.values[: start - begin] = np.nan
+        own = (begin <= known.nodes) & (known.nodes < begin + len(chunk)) & (known.nodes >= start)
+        prior = Prior(*(np.concatenate([a, b[own]]) for a, b in zip(carried, known, strict=True)))
+        prior.nodes[:] -= begin
+        smoothed = _posterior(model, first_guess(model, chunk, prior, robust=robust), robust)
+        yield smoothed, chunk.rows[(start <= chunk.rows + begin) & (chunk.rows + begin < stop)]
+        start, carried = stop, none
+        if cut:
+            filtered, last = Filter(smoothed), [stop - 1 - begin]
+            carried = Prior(np.array([stop - 1]), filtered.mean[last], filtered.covariance[last])
 
 
-def _chunks(dynamics: Dynamics, grid: Grid, *, robust: bool) -> Iterator[tuple[Smoothed, Array]]:
-    """Smooth overlapping chunks, each with a mask of the nodes that it answers for."""
-    size = max(_CHUNK // len(dynamics.start_prior[0]) ** 2, 4 * _OVERLAP)
-    for start in range(0, len(grid), size):
-        nodes = np.arange(max(start - _OVERLAP, 0), min(start + size + _OVERLAP, len(grid)))
-        chunk = grid if len(nodes) == len(grid) else grid.take(nodes)
-        smoothed = smooth(dynamics, chunk, _first_guess(dynamics, chunk), tol=0.03)
-        if not robust:
-            smoothed = smooth(dynamics, chunk, smoothed.mean, Filter(smoothed).mean)
-        elif cleaned := without_outliers(smoothed, fitting=False):
-            smoothed = smooth(dynamics, cleaned, _first_guess(dynamics, cleaned), tol=0.03)
-        yield smoothed, (start <= nodes) & (nodes < start + size)
+def _posterior(model: StateSpace, trajectory: Trajectory, robust: bool) -> Smoothed:
+    smoothed = smooth(model, trajectory, tol=0.03)
+    for _ in range(8 * robust):
+        if (inflation := reweighed(smoothed)) is None:
+            break
+        smoothed = smooth(model, replace(smoothed.advanced(), inflation=inflation), tol=0.03)
+    return smoothed
 
 
-def _first_guess(dynamics: Dynamics, grid: Grid) -> Array:
-    """Straight lines between observations, but across a long gap the flow from its start."""
-    states, seen = grid.guess(dynamics.start_prior[0]), grid.seen.sum(1) > 0
-    if seen.all():
-        return states
-    before = grid.neighbours(seen[:, None])[0][:, 0]
-    blind = np.flatnonzero(~seen & (before >= 0))
-    far = blind[grid.times[blind] - grid.times[before[blind]] > _STRAIGHT_GAP]
-    if not len(far):
-        return states
-    blind = blind[np.isin(before[blind], before[far])]
-    origins, lengths = np.unique(before[blind], return_counts=True)
-    steps = grid.steps.copy()
-    steps[blind - 1] = 0
-    start = smooth(dynamics, replace(grid, steps=steps), states, tol=0.1).mean[origins]
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
-    gaps = Sequences(grid.times[blind], states[blind], grid.controls[blind], offsets)
-    schedule = Schedule.of(grid.times[origins], grid.controls[origins], gaps, dynamics.max_step)
-    n_steps = int(schedule.totals.max())
-    plan, calm = schedule.steps(np.arange(len(gaps)), 0, n_steps), np.zeros((n_steps, 1, 1, 1))
-    flow = integrate(_MeanFlow(dynamics), start[None], plan, calm, dynamics.corrector)
-    states[blind] = flow[schedule.arrivals, 0, gaps.owner].clip(-1e3, 1e3)
-    return states
+def filters(model: StateSpace, data: Sequences, *, robust: bool) -> Iterator[tuple[Filter, Array]]:
+    """The `posteriors` as filters, each with the numbers among its rows that it answers for."""
+    for smoothed, nodes in posteriors(model, data, robust=robust):
+        anchored = smooth(model, replace(smoothed.advanced(), anchor=Filter(smoothed).mean))
+        yield Filter(anchored), np.searchsorted(smoothed.grid.rows, nodes)
 
 
-class _MeanFlow:
-    """The estimated drift alone, as a field with one path."""
+def final_states(model: StateSpace, data: Sequences, since: States | None = None) -> States:
+    """The state of each sequence at its last informative row.
 
-    def __init__(self, dynamics: Dynamics) -> None:
-        self.dynamics = dynamics
+    Early rows are left out only where the model is seen to have forgotten them.
+    """
+    if since is None:
+        data = data.select(relevant_rows(model, data))
+    else:
+        data, is_new = since.rows.followed_by(data)
+        data = data.select(~is_new | informative_rows(data))
+    stops, length = data.offsets[1:], _RECENT
+    while since is None and (is_long := data.lengths > 2 * length).any():
+        recent = data.windows(np.where(is_long, stops - length, data.offsets[:-1]), stops)
+        if not model.start.timed:
+            states, memory = _last_states(model, recent, None, with_memory=True)
+            if memory[is_long].max() < _FORGOTTEN:
+                return states
+        length *= 8
+        if length * model.layout.size**2 > 10 * _CHUNK:
+            break
+    return _last_states(model, data, since, with_memory=False)[0]
 
-    def drift(self, x: Array, t: Array, u: Array) -> Array:
-        return self.dynamics.drift(x[0], t, u)[None]
 
-    def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
-        return increments
+def _last_states(
+    model: StateSpace, data: Sequences, since: States | None, *, with_memory: bool
+) -> tuple[States, Array]:
+    """The states at the last rows, and the largest correlation of each with its first state."""
+    means, covariances, memories, done = [], [], [], 0
+    is_last = data.remaining == 0
+    for smoothed, nodes in posteriors(model, data, since, whole=with_memory):
+        last = nodes[is_last[done : done + len(nodes)]]
+        means.append(smoothed.mean[last])
+        covariances.append(smoothed.covariance[last])
+        done += len(nodes)
+        if with_memory:
+            first, ends = smoothed.grid.first, np.zeros(smoothed.covariance.shape)
+            spread = np.sqrt(blocks.diagonal(smoothed.covariance))
+            blocks.diagonal(ends)[last] = 1 / spread[last]
+            correlations = smoothed.chain.solve(ends)[first] / spread[first][..., None]
+            memories.append(np.abs(correlations).max((1, 2)))
+    states = States(data.last_rows().blanked(), np.concatenate(means), np.concatenate(covariances))
+    return states, np.concatenate(memories or [np.empty(0)])

@@ -10,20 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._model.statespace import StateSpace
 from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.dynamics import Dynamics
-from .grid import Grid
+from .trajectory import Trajectory
 
 _WIDEST = 0.25  # variance of a state past which a quadratic no longer describes the drift
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """What an earlier linearisation of the same grid found."""
-
-    covariance: Array  # of the states, at the nodes
-    in_jacobian: Array  # gradient of the log-likelihood in the Jacobian, at the grid's points
 
 
 @dataclass(frozen=True)
@@ -33,18 +25,21 @@ class Curvature:
     turning: Array  # (points, states, states) the Jacobian's rate of change along the flow
 
     @classmethod
-    def of(cls, dynamics: Dynamics, grid: Grid, states: Array, known: Uncertainty) -> Curvature:
-        x, t, u = grid.points(states)
+    def of(cls, model: StateSpace, trajectory: Trajectory) -> Curvature | None:
+        if (known := trajectory.uncertainty) is None:
+            return None
+        grid, states = trajectory.grid, trajectory.states
+        x, t, u = grid.points(states, trajectory.after_events(model.events))
         nodes = grid.points(np.arange(len(grid)))[0]
         variances = blocks.diagonal(known.covariance)
         shrink = np.sqrt(_WIDEST / np.maximum(variances, _WIDEST))
         covariance = known.covariance * blocks.outer(shrink, shrink)
         covariance = covariance if len(nodes) == len(grid) else covariance[nodes]
-        drift, jacobian = dynamics.linearise(x, t, u)
+        drift, jacobian = model.drift.linearise(x, t, u)
         offset, turning = np.zeros_like(drift), np.zeros_like(jacobian)
-        tilt, nudge = np.empty(states.shape), 1e-5
-        for j, step in enumerate(nudge * np.eye(x.shape[1])):
-            change = (dynamics.linearise(x + step, t, u)[1] - jacobian) / nudge
+        tilt, nudge = np.zeros(states.shape), 1e-5
+        for j, step in enumerate(nudge * np.eye(model.layout.n_moving, x.shape[1])):
+            change = (model.drift.linearise(x + step, t, u)[1] - jacobian) / nudge
             offset += blocks.apply(change, covariance[:, j]) / 2
             turning += change * drift[:, j, None, None]
             tilt[:, j] = np.bincount(nodes, np.einsum("nij,nij->n", change, known.in_jacobian))

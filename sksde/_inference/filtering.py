@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
+from .._model.families import Marginal
 from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.blocks import apply, multiply, sandwich, transpose
+from .._numerics.blocks import apply, multiply, previous, sandwich, transpose
 from .smoothing import Smoothed
 
 
@@ -22,20 +24,19 @@ class Whitener:
     """
 
     transition: Array  # (nodes, states, states) from the error at the node before
-    inlet: Array  # (nodes, states, states) from a shift of the link before
-    root: Array  # (rows, observed, observed) inverse root of the one-step covariance
+    inlet: Array  # (nodes, states, states) from a shift of the link
+    outlet: Array  # (rows, columns, leading states) from the error to the standardised ones
     rows: Array | slice  # the nodes with an observation
 
-    def propagate(self, inflow: Array) -> Array:
-        """Errors of the predicted observations. It overwrites the (nodes, states, columns)."""
-        return blocks.accumulate(self.transition, inflow)[self.rows, : self.root.shape[1]]
-
-    def whiten(self, errors: Array) -> Array:
-        return multiply(self.root, errors).reshape(-1, errors.shape[2])
+    def __call__(self, inflow: Array) -> Array:
+        """One row for each entry of the data. It overwrites the (nodes, states, k) ``inflow``."""
+        errors = blocks.accumulate(self.transition, inflow)[self.rows, : self.outlet.shape[2]]
+        return multiply(self.outlet, errors).reshape(-1, errors.shape[2])
 
     def restricted(self, states: Array) -> Whitener:
-        """The map for one observed state (the first) and its hidden ones, cut off from the rest."""
-        own = np.sqrt((self.root[:, :, states[0]] ** 2).sum(1))[:, None, None]
+        """The map for one column, and the states that belong to it, cut off from the rest."""
+        shown = states[states < self.outlet.shape[2]]
+        own = np.sqrt((self.outlet[:, :, shown] ** 2).sum(1, keepdims=True))
         block = (slice(None), states[:, None], states)
         return Whitener(self.transition[block], self.inlet[block], own, self.rows)
 
@@ -45,57 +46,52 @@ class Filter:
 
     def __init__(self, smoothed: Smoothed) -> None:
         self.smoothed = s = smoothed
-        n, size = s.around.shape
-        observed, grid = s.n_observed, s.grid
+        grid, links, measurements = s.grid, s.links, s.measurements
         precision = s.chain.forward_precisions()
-        precision[:-1] -= sandwich(transpose(s.a), s.step_precision)
-        covariance = blocks.invert(precision)
-        self._gain = covariance[:, :, :observed] * s.weight[:, None, :observed]
+        precision[:-1] -= sandwich(transpose(links.a[1:]), s.step_precision[1:])
+        self.covariance = blocks.invert(precision)
+        self._gain = transpose(measurements.weigh(measurements.observe(self.covariance)))
 
-        inlet, transition, predicted = (blocks.identity(n, size) for _ in range(3))
-        inlet[1:] = s.inverse_b * grid.linked[:, None, None]
-        inlet[0] = transition[0] = 0
-        self._flow = multiply(inlet[1:], s.a)
-        transition[1:] = self._flow
-        transition[1:, :, :observed] -= multiply(self._flow, self._gain[:-1])
-        predicted[1:] = sandwich(inlet[1:], sandwich(s.a, covariance[:-1]) + s.step_covariance)
+        flow = multiply(s.inverse_b, links.a)
+        self._carried_gain = multiply(flow, previous(self._gain))
+        transition, slope = flow.copy(order="K"), measurements.slope
+        if slope is None:
+            transition[:, :, : grid.values.shape[1]] -= self._carried_gain
+        else:
+            transition -= multiply(self._carried_gain, previous(slope))
+        before = sandwich(links.a, previous(self.covariance)) + links.covariance
+        self._predicted = measurements.observed_covariance(sandwich(s.inverse_b, before))
 
-        self._counted = grid.seen & ~grid.first[:, None]
-        rows = slice(None) if len(grid.rows) == n else grid.rows
-        counted = self._counted[rows]
-        both = blocks.outer(counted, counted)
-        spread = blocks.arrange(predicted[rows, :observed, :observed]) * both
-        blocks.diagonal(spread)[:] += s.noise
-        self._variance = blocks.diagonal(spread)
-        self.whitener = Whitener(transition, inlet, blocks.inverse_root(spread) * both, rows)
+        self._rows = rows = slice(None) if len(grid.rows) == len(grid) else grid.rows
+        self.counted = (grid.seen & ~links.flat)[rows]
+        both = blocks.outer(self.counted, self.counted)
+        spread = blocks.arrange((self._predicted + measurements.covariance)[rows]) * both
+        blocks.diagonal(spread)[:] += ~self.counted
+        self._variance, self._root = blocks.diagonal(spread), blocks.inverse_root(spread) * both
+        outlet = self._root if slope is None else multiply(self._root, slope[rows])
+        self.whitener = Whitener(transition, s.inverse_b, outlet, rows)
 
     def whiten(self, step_shifts: Array, data_shifts: Array | None = None) -> Array:
-        """Whitened effect of shifts to the increments, and to the observations' means.
-
-        They are (links, states, columns) and (nodes, observed, columns). The result has one row
-        per entry of the data, and those columns.
-        """
-        errors = self.whitener.propagate(self._inflow(step_shifts, data_shifts))
+        """Whitened effect of shifts as in `Smoothed.respond`: (entries of the data, k)."""
+        effects = self.whitener(self._inflow(step_shifts, data_shifts))
         if data_shifts is not None:
-            errors = errors + data_shifts[self.whitener.rows]
-        return self.whitener.whiten(errors)
+            effects += multiply(self._root, data_shifts[self._rows]).reshape(effects.shape)
+        return effects
 
     def _inflow(self, step_shifts: Array, data_shifts: Array | None) -> Array:
-        inflow = np.zeros((len(step_shifts) + 1, *step_shifts.shape[1:]))
-        inflow[1:] = multiply(self.whitener.inlet[1:], step_shifts)
+        inflow = multiply(self.whitener.inlet, step_shifts)
         if data_shifts is not None:
-            inflow[1:] -= multiply(multiply(self._flow, self._gain[:-1]), data_shifts[:-1])
+            inflow[1:] -= multiply(self._carried_gain[1:], data_shifts[:-1])
         return inflow
 
     @cached_property
     def _errors(self) -> tuple[Array, Array]:
-        """The trajectory less its one-step prediction, and the observations less theirs."""
+        """The trajectory less its one-step prediction, and the sites less theirs."""
         s = self.smoothed
-        miss = s.miss[:, : s.n_observed]
-        inflow = self._inflow(s.residual[..., None], miss[..., None])
-        inflow[..., 0] -= s.start_miss * (s.start_weight > 0)
-        ahead = blocks.accumulate(self.whitener.transition, inflow)[..., 0]
-        return ahead, miss + ahead[:, : s.n_observed]
+        miss = s.measurements.miss[..., None]
+        inflow = self._inflow(s.links.residual[..., None], miss)
+        ahead = blocks.accumulate(self.whitener.transition, inflow)
+        return ahead[..., 0], (miss + s.measurements.observe(ahead))[..., 0]
 
     @property
     def mean(self) -> Array:
@@ -105,16 +101,22 @@ class Filter:
 
     @property
     def innovations(self) -> Array:
-        """One-step errors in standard deviations, at the grid's rows; NaN where there is none."""
-        rows = self.whitener.rows
-        return np.where(
-            self._counted[rows], self._errors[1][rows] / np.sqrt(self._variance), np.nan
-        )
+        """One-step errors as standard normal scores, at the grid's rows; NaN if there is none."""
+        s, rows, surprise = self.smoothed, self._rows, self._errors[1][self._rows]
+        scores = np.where(self.counted, surprise / np.sqrt(self._variance), np.nan)
+        observation = s.model.observation
+        for j, family in observation.families.items():
+            at = self.counted[:, j], j
+            mean = s.measurements.values[rows][at] - surprise[at]
+            belief = Marginal(mean, blocks.diagonal(self._predicted)[rows][at])
+            chance = family.cdf(s.grid.values[rows][at], belief, observation.noise.variances[j])
+            scores[at] = ndtri(chance.clip(1e-15, 1 - 1e-15))
+        return scores
 
     @property
     def log_densities(self) -> Array:
-        """Log density of the observations at each of the grid's rows, given the earlier ones."""
-        root, rows = self.whitener.root, self.whitener.rows
-        counted, white = self._counted[rows], apply(root, self._errors[1][rows])
-        scales = np.log(blocks.diagonal(root), where=counted, out=np.zeros(counted.shape))
-        return (scales - white**2 / 2 - counted * np.log(2 * np.pi) / 2).sum(1)
+        """Log density of the values at each of the grid's rows, given the earlier ones."""
+        counted, white = self.counted, apply(self._root, self._errors[1][self._rows])
+        scales = np.log(blocks.diagonal(self._root), where=counted, out=np.zeros(counted.shape))
+        ratios = np.broadcast_to(self.smoothed.log_ratios, len(self.covariance))[self._rows]
+        return (scales - white**2 / 2 - counted * np.log(2 * np.pi) / 2).sum(1) + ratios

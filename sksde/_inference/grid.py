@@ -11,51 +11,80 @@ from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 
 
-def informative_rows(data: Sequences) -> Array:
-    """Rows that show a state or change a control. The others may as well be absent."""
-    changes = np.diff(data.controls, axis=0, prepend=np.nan).any(1)
-    return np.logical_or(data.has_values, changes)
+def informative_rows(data: Sequences, *, from_start: bool = False) -> Array:
+    """Rows that show a value, change a control or have an event. Others may as well be absent.
+
+    ``from_start`` leaves out the controls before a sequence's first value or event.
+    """
+    keep, changes = (
+        data.has_values | data.events.any(1),
+        np.diff(data.controls, axis=0, prepend=np.nan).any(1),
+    )
+    if from_start and changes.any():
+        begun = np.append(0, np.cumsum(keep))
+        changes &= begun[1:] > begun[data.offsets[:-1]][data.owner]
+    return keep | changes
 
 
 @dataclass(frozen=True)
 class Grid:
     """All sequences end to end, with unobserved nodes where a gap is too long for one step.
 
-    Link ``k`` joins nodes ``k`` and ``k + 1``. A link of length zero is a break: what follows it
-    is a new stretch, independent of what came before.
+    Link ``k`` leads to node ``k``. It is either a step, along which the equation is followed, or a
+    gap, across which the states are forgotten in part. An infinite gap starts a new sequence.
     """
 
     times: Array  # (nodes,)
-    values: Array  # (nodes, observed states), NaN where unobserved
+    values: Array  # (nodes, columns), NaN where unobserved
     controls: Array  # (nodes, controls)
-    steps: Array  # (nodes - 1,)
+    events: Array  # (nodes, kinds)
+    steps: Array  # (nodes,) zero for a gap, and between replicates
+    gaps: Array  # (nodes,) zero for a step
     rows: Array  # the nodes that are rows of the data
 
     @classmethod
-    def of(cls, data: Sequences, max_step: float, max_gap: float = np.inf) -> Grid:
-        """Steps of at most ``max_step``, with a break at every gap longer than ``max_gap``."""
-        gaps = np.diff(data.times)
-        gaps[(np.diff(data.owner) != 0) | (gaps > max_gap)] = 0
+    def of(cls, data: Sequences, max_step: Array | float, max_gap: float = np.inf) -> Grid:
+        """Steps of at most ``max_step``, or of that before each row, up to ``max_gap`` in all."""
+        elapsed = np.where(data.position > 0, np.diff(data.times, prepend=0), np.inf)
+        skipped = np.isinf(elapsed) | (elapsed > max_gap)
+        followed = np.where(skipped, 0, elapsed)
         # The allowance keeps rounding from deciding the count when a gap is a whole multiple.
-        parts = np.ceil(gaps / max_step - 1e-6).astype(int).clip(1)
-        rows = np.concatenate([[0], np.cumsum(parts)])
-        source = np.repeat(np.arange(len(rows)), np.append(parts, 1))
-        steps = np.repeat(gaps / parts, parts)
-        times = data.times[source] + (np.arange(len(source)) - rows[source]) * np.append(steps, 0)
-        values = np.full((len(source), data.values.shape[1]), np.nan)
-        values[rows] = data.values
-        return cls(times, values, data.controls[source], steps, rows)
+        parts = np.ceil(followed / max_step - 1e-6).astype(int).clip(1)
+        rows, goal = np.cumsum(parts) - 1, np.repeat(np.arange(len(parts)), parts)
+        to_go, steps = rows[goal] - np.arange(len(goal)), (followed / parts)[goal]
+
+        def at_rows(part: Array, elsewhere: float) -> Array:
+            whole = np.full((len(goal), *part.shape[1:]), elsewhere)
+            whole[rows] = part
+            return whole
+
+        return cls(
+            data.times[goal] - to_go * steps,
+            at_rows(data.values, np.nan),
+            data.controls[goal - (to_go > 0)],
+            at_rows(data.events, 0.0),
+            steps,
+            at_rows(np.where(skipped, elapsed, 0), 0.0),
+            rows,
+        )
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, nodes: Array) -> Grid:
-        """The given nodes, in increasing order, with a break wherever some are skipped."""
-        steps = self.steps[nodes[:-1]] * (np.diff(nodes) == 1)
+        """The given nodes, in increasing order, with a new sequence wherever some are skipped."""
+        joined = np.diff(nodes, prepend=-2) == 1
         is_row = np.zeros(len(self), bool)
         is_row[self.rows] = True
-        rows = np.flatnonzero(is_row[nodes])
-        return Grid(self.times[nodes], self.values[nodes], self.controls[nodes], steps, rows)
+        return Grid(
+            self.times[nodes],
+            self.values[nodes],
+            self.controls[nodes],
+            self.events[nodes],
+            steps=self.steps[nodes] * joined,
+            gaps=np.where(joined, self.gaps[nodes], np.inf),
+            rows=np.flatnonzero(is_row[nodes]),
+        )
 
     @cached_property
     def seen(self) -> Array:
@@ -63,48 +92,57 @@ class Grid:
 
     @cached_property
     def counts(self) -> Array:
-        """How often each state is seen."""
+        """How often each column is seen."""
         return self.seen.sum(0)
 
     @cached_property
     def linked(self) -> Array:
-        return self.steps > 0
+        """Which links are steps."""
+        return self.gaps == 0
 
     @cached_property
     def first(self) -> Array:
-        """Whether each node starts a stretch."""
-        return np.concatenate([[True], ~self.linked])
+        """Which nodes start a sequence."""
+        return np.isinf(self.gaps)
 
     @cached_property
-    def ends(self) -> Array | slice:
-        """Which of the `points` each link ends at. Link ``k`` starts at point ``k``."""
-        if not len(self._switches):
-            return slice(1, len(self))
-        ends = np.arange(1, len(self))
-        ends[self._switches] = len(self) + np.arange(len(self._switches))
-        return ends
+    def stretch(self) -> Array:
+        """The number of the run of steps that each node is in."""
+        return np.cumsum(~self.linked) - 1
 
     @cached_property
     def _switches(self) -> Array:
-        return np.flatnonzero(np.diff(self.controls, axis=0).any(1))
+        changes = np.diff(self.controls, axis=0).any(1) | self.events[1:].any(1)
+        return np.flatnonzero(changes) + 1
 
-    def points(self, states: Array) -> tuple[Array, Array, Array]:
+    @cached_property
+    def ends(self) -> Array | slice:
+        """Which of the `points` each link ends at. Link ``k`` starts at point ``k - 1``."""
+        if not len(self._switches):
+            return slice(len(self))
+        ends = np.arange(len(self))
+        ends[self._switches] = len(self) + np.arange(len(self._switches))
+        return ends
+
+    def points(self, states: Array, after: Array | None = None) -> tuple[Array, Array, Array]:
         """States, times and controls at which the drift is needed.
 
-        These are the nodes, then once more each node at which a control changes, with the old
-        value, since that holds up to the very end of the link before it.
+        These are the nodes, ``after`` their events, and then once more each node that has an event
+        or a new control, as the link that ends there finds it.
         """
-        if not len(self._switches):
-            return states, self.times, self.controls
+        switches, after = self._switches, states if after is None else after
+        if not len(switches):
+            return after, self.times, self.controls
         return (
-            np.concatenate([states, states[self._switches + 1]]),
-            np.concatenate([self.times, self.times[self._switches + 1]]),
-            np.concatenate([self.controls, self.controls[self._switches]]),
+            np.concatenate([after, states[switches]]),
+            np.concatenate([self.times, self.times[switches]]),
+            np.concatenate([self.controls, self.controls[switches - 1]]),
         )
 
     def integrate(self, at_points: Array) -> Array:
         """The trapezoid integral over each link of something given at the `points`."""
-        total = at_points[: len(self) - 1] + at_points[self.ends]
+        total = at_points[self.ends].copy(order="K")
+        total[1:] += at_points[: len(self) - 1]
         total *= (self.steps / 2).reshape(-1, *[1] * (total.ndim - 1))
         return total
 
@@ -113,14 +151,13 @@ class Grid:
         half = (self.steps / 2).reshape(-1, *[1] * (at_starts.ndim - 1))
         shape = (len(self) + len(self._switches), *at_starts.shape[1:])
         total = np.zeros_like(at_starts, shape=shape)
-        total[: len(self) - 1] = half * at_starts
+        total[: len(self) - 1] = half[1:] * at_starts[1:]
         total[self.ends] += half * at_ends
         return total
 
     def neighbours(self, seen: Array) -> tuple[Array, Array]:
         """For each entry the nearest ``seen`` node at or before it, and at or after it, or -1."""
-        n, nodes = len(self), np.arange(len(self))[:, None]
-        stretch = np.cumsum(self.first)
+        n, nodes, stretch = len(self), np.arange(len(self))[:, None], self.stretch
         before = np.maximum.accumulate(np.where(seen, nodes, 0))
         after = np.minimum.accumulate(np.where(seen, nodes, n - 1)[::-1])[::-1]
         columns = np.arange(seen.shape[1])
@@ -128,12 +165,15 @@ class Grid:
         after[(stretch[after] != stretch[:, None]) | ~seen[after, columns]] = -1
         return before, after
 
-    def guess(self, fill: Array) -> Array:
-        """States to start smoothing from: straight lines between observations, else ``fill``."""
+    def guess(self, fill: Array, seen: Array | None = None) -> Array:
+        """States to start from: straight lines between the ``seen`` values, or else ``fill``."""
         states = np.tile(np.asarray(fill, float), (len(self), 1))
-        before, after = self.neighbours(self.seen)
+        seen, columns = self.seen if seen is None else seen, np.arange(self.values.shape[1])
+        if seen.all():
+            states[:, : len(columns)] = self.values
+            return states
+        before, after = self.neighbours(seen)
         before, after = np.where(before < 0, after, before), np.where(after < 0, before, after)
-        columns = np.arange(self.values.shape[1])
         span = self.times[after] - self.times[before]
         share = (self.times[:, None] - self.times[before]) / np.where(span > 0, span, np.inf)
         line = (1 - share) * self.values[before, columns] + share * self.values[after, columns]

@@ -1,90 +1,198 @@
-"""Gross errors in the data: spikes, which are dropped, and jumps, which become breaks."""
+"""Which values and steps are in the heavy tails, and with what variance.
+
+Each is judged against what all the others predict, which the disturbance smoother gives at once:
+a score ``s`` of variance ``v`` stands for an error ``s / v`` of variance ``1 / v``.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from .._model.families import Counts
+from .._model.statespace import StateSpace
+from .._model.tails import Tail, tail_gain
 from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.sequences import Sequences
 from .grid import Grid
 from .smoothing import Smoothed
+from .spikes import FAR, are_codes
+from .trajectory import Inflation, Trajectory
 
-_SPIKE = 5.0  # standard deviations from what all other data predict
-_JUMP = 5.5  # higher, since a heavy-tailed step belongs to the diffusion
-_GROSS = 3.0  # robust standard deviations of the column that a spike stands out by
-_LEAST_BULK = 0.5
 _UPPER_QUARTILE = 1.323  # of a squared standard normal
-_RARITY, _IGNORANCE = 5.0, 1.5  # minus the log odds of an outlier, and the log density of its value
 
 
-def without_gross_spikes(data: Sequences) -> Sequences:
-    """Blank the values that stand far from both neighbours and from the bulk of their column.
+class _Verdict(NamedTuple):
+    gain: Array  # in log posterior, from being in the tail
+    variance: Array  # to add if so
 
-    This needs no model, so it can come before the scales and the rate that a model rests on.
+
+def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
+    """A better inflation of the variances, or None if the present one will do.
+
+    One error also spoils the verdicts near it, so only the worst of a neighbourhood enters the
+    tail at a time. If errors may have ``masked`` themselves by inflating the model's variances,
+    they are measured against the bulk of the others.
     """
-    values = data.values.copy()
-    owners = data.owner
-    for column in values.T:
-        rows = np.flatnonzero(~np.isnan(column))
-        y, same = column[rows], np.diff(owners[rows]) == 0
-        if same.sum() < 20:
-            continue
-        steps = np.diff(y)
-        low, centre, high = np.quantile(y, [0.05, 0.5, 0.95])
-        spread = (high - low) / 3.3
-        # The neighbours' median stands for the true value even next to a second spike.
-        padded = np.pad(y, 2, mode="reflect")
-        local = np.median(np.lib.stride_tricks.sliding_window_view(padded, 5), axis=1)
-        bar = max(_GROSS * spread, 2 * np.quantile(np.abs(steps[same]), 0.9))
-        alone = (np.append(same, False) | np.append(False, same)) & (spread > 0)
-        column[rows[alone & (np.abs(y - local) > bar) & (np.abs(y - centre) > bar)]] = np.nan
-    return replace(data, values=values)
-
-
-def without_outliers(smoothed: Smoothed, *, fitting: bool) -> Grid | None:
-    """The grid without the values and links that the model cannot explain, or None if it can.
-
-    Each is tested against what all the others predict. One error also spoils the tests near it,
-    so only the worst of a neighbourhood is taken. While ``fitting``, the outliers have inflated
-    the model's variances, and the tests may be scaled down to what the bulk of the data show.
-    """
-    grid, least = smoothed.grid, _LEAST_BULK if fitting else 1.0
-    spikes = smoothed.data_pull**2 / smoothed.data_pull_variance.clip(1e-12)
-    if spikes.max() < least * _SPIKE**2 / 2 or not grid.linked.any():
-        return None
-    jumps = smoothed.step_pull**2 / blocks.diagonal(smoothed.step_pull_covariance).clip(1e-6)
-    spikes /= _bulk(spikes[grid.seen], least)
-    jumps = np.append(jumps.max(1) / _bulk(jumps[grid.linked], least), 0)
-    if spikes.max() < _SPIKE**2 and jumps.max() < _JUMP**2:
+    model, grid, shape = smoothed.model, smoothed.grid, smoothed.around.shape
+    old = smoothed.trajectory.inflation or Inflation(np.zeros(grid.values.shape), np.zeros(shape))
+    # A count is too skewed for this test, and keeps the verdict that it started with.
+    counts = [j for j, own in model.observation.families.items() if isinstance(own, Counts)]
+    judged = grid.seen & model.observation.robust
+    judged[:, counts] = False
+    values = _verdict(
+        smoothed.data_score,
+        smoothed.data_score_covariance,
+        old.values,
+        judged,
+        model.observation.outliers,
+        masked,
+    )
+    values.gain[:, counts] = np.where(old.values[:, counts] > 0, 1, -1)
+    values.variance[:, counts] = old.values[:, counts]
+    moving = (grid.steps[:, None] > 0) & (np.arange(shape[1]) < model.layout.n_moving)
+    steps = _verdict(
+        smoothed.step_score, smoothed.step_score_covariance, old.steps, moving, model.jumps, masked
+    )
+    if smoothed.trajectory.inflation is None and max(values.gain.max(), steps.gain.max()) <= 0:
         return None
 
-    # At the end of a stretch a spike cannot be told from a jump, and the newest value must count.
+    _break_ties(model, grid, values.gain, steps.gain, old)
+    pairs = (values, old.values), (steps, old.steps)
+    entering = [np.where(before > 0, -np.inf, verdict.gain) for verdict, before in pairs]
+    starts = np.append(0, grid.rows[:-1] + 1)  # a row has the links that lead to it
+    by_row = np.maximum.reduceat(np.maximum(*(gain.max(1) for gain in entering)), starts)
+    worst = np.repeat(maximum_filter1d(by_row, 3), np.diff(starts, append=len(grid)))[:, None]
+    new = Inflation(
+        *(
+            np.where((verdict.gain > 0) & ((before > 0) | (gain >= worst)), verdict.variance, 0)
+            for (verdict, before), gain in zip(pairs, entering, strict=True)
+        )
+    )
+    settled = all(np.allclose(a, b, rtol=0.5, atol=0) for a, b in zip(new, old, strict=True))
+    return None if settled else new
+
+
+def _verdict(
+    score: Array, covariance: Array, added: Array, judged: Array, tail: Tail | None, masked: bool
+) -> _Verdict:
+    if tail is None or not judged.any():
+        return _Verdict(np.full(score.shape, -np.inf), added.copy())
+    precision = np.maximum(blocks.diagonal(covariance), 1e-9 / (1 + added))
+    squares = (score / precision) ** 2
+    usual = np.maximum(1 / precision - added, 1e-12 * added)
+    if masked:
+        for j in np.flatnonzero(judged.any(0)):
+            bulk = np.quantile((squares[:, j] / usual[:, j])[judged[:, j]], 0.75) / _UPPER_QUARTILE
+            usual[:, j] *= np.clip(bulk, 0.05, 1)
+    return _Verdict(
+        np.where(judged, tail_gain(squares / usual) - tail.cost, -np.inf), squares - usual
+    )
+
+
+def _break_ties(model: StateSpace, grid: Grid, values: Array, steps: Array, old: Inflation) -> None:
+    """At an end of a sequence a spike cannot be told from a jump, so the commoner one is taken.
+
+    If neither is, the first value is a spike, and the last one counts.
+    """
+    if model.jumps is None:
+        return
     before, after = grid.neighbours(grid.seen)
-    spikes[1:] *= (before[:-1] >= 0) & grid.linked[:, None]
-    spikes[:-1] *= (after[1:] >= 0) & grid.linked[:, None]
-    spikes[[0, -1]] = 0
-    starts = np.union1d(0, grid.rows)
-    by_row = np.maximum.reduceat(np.maximum(spikes.max(1), jumps), starts)
-    worst = np.repeat(maximum_filter1d(by_row, 3), np.diff(starts, append=len(grid)))
-    dropped = (spikes > _SPIKE**2) & (spikes >= worst[:, None])
-    broken = (jumps > _JUMP**2) & (jumps >= worst)
-    if not (dropped.any() or broken.any()):
-        return None
-    values = np.where(dropped, np.nan, grid.values)
-    return replace(grid, values=values, steps=np.where(broken[:-1], 0, grid.steps))
+    inner = grid.linked[:, None]
+    is_first = grid.seen & ~(inner & (np.roll(before, 1, axis=0) >= 0))
+    is_last = grid.seen & ~np.roll(inner & (after >= 0), -1, axis=0)
+    spiky = np.max(model.observation.outliers.chance) - np.max(model.jumps.chance)
+    if spiky >= 0:
+        values[is_first & (values > 0)] *= 2
+    values[is_last & (values > 0) & (old.values == 0)] *= 2 if spiky > 0 else -1
 
 
-def _bulk(squares: Array, least: float) -> float:
-    """The variance that most of these squared z-scores show."""
-    return max(least, float(np.quantile(squares, 0.75)) / _UPPER_QUARTILE)
+def tail_costs(model: StateSpace, trajectory: Trajectory) -> Array | float:
+    """At each node, minus the log prior odds of what is in the tails there."""
+    if trajectory.inflation is None:
+        return 0.0
+    pairs = zip((model.observation.outliers, model.jumps), trajectory.inflation, strict=True)
+    return sum(((added > 0) * tail.cost).sum(1) for tail, added in pairs if tail is not None)
 
 
-def screening_cost(before: Grid, after: Grid) -> float:
-    """Minus the log probability of what was screened out, so that fits can be compared."""
-    events = before.seen.sum() - after.seen.sum() + after.first.sum() - before.first.sum()
-    values = before.seen[~before.first].sum() - after.seen[~after.first].sum()
-    return float(_RARITY * events + _IGNORANCE * values)
+def with_chances(model: StateSpace, trajectories: list[Trajectory]) -> StateSpace:
+    """The model whose tails are as likely as they are common in the ``trajectories``."""
+    inflations = [own.inflation for own in trajectories if own.inflation is not None]
+    n_values = sum(own.grid.counts for own in trajectories)
+    n_steps = sum(np.count_nonzero(own.grid.steps[own.grid.rows]) for own in trajectories)
+    outliers = sum(np.count_nonzero(own.values, axis=0) for own in inflations) / np.maximum(
+        n_values, 1
+    )
+    jumps = sum(np.count_nonzero(own.steps, axis=0) for own in inflations) / max(n_steps, 1)
+    observation = model.observation
+    return replace(
+        model,
+        observation=replace(observation, outliers=Tail(outliers)),
+        jumps=model.jumps and Tail(jumps),
+    )
+
+
+class Excesses(NamedTuple):
+    """What is in the tails of one posterior."""
+
+    values: Array  # (rows with an outlier, columns)
+    errors: Array  # the same shape, and zero for the ordinary values
+    jumps: Array  # (links with a jump, states)
+
+    @classmethod
+    def of(cls, smoothed: Smoothed) -> list[Excesses]:
+        if (inflation := smoothed.trajectory.inflation) is None:
+            return []
+        rows, links = inflation.values.any(1), inflation.steps.any(1)
+        errors = np.where(inflation.values > 0, smoothed.data_error, 0)
+        jumps = np.where(inflation.steps > 0, smoothed.step_error, 0)
+        return [cls(smoothed.grid.values[rows], errors[rows], jumps[links])]
+
+
+def with_sizes(
+    model: StateSpace, excesses: list[Excesses], grids: list[Grid], *, jumping: bool
+) -> StateSpace:
+    """The model whose forecasts draw the ``excesses`` of these grids again, but for codes."""
+    if not excesses:
+        return model
+    values, errors, jumps = map(np.vstack, zip(*excesses, strict=True))
+    for column, error in zip(values.T, errors.T, strict=True):
+        far = np.flatnonzero((error != 0) & (np.abs(column) > FAR))
+        error[far[are_codes(column[far])]] = 0
+    outliers = _drawing(model.observation.outliers, errors, sum(len(own.rows) for own in grids))
+    return replace(
+        model,
+        observation=replace(model.observation, outliers=outliers),
+        jumps=model.jumps
+        and _drawing(model.jumps, jumps * jumping, sum(own.steps.sum() for own in grids)),
+    )
+
+
+def _drawing(tail: Tail, sizes: Array, exposure: float) -> Tail:
+    sizes = sizes[sizes.any(1)]
+    order = np.argsort(sizes.sum(1), kind="stable")
+    return Tail(tail.chance, len(sizes) / exposure, sizes[order])
+
+
+def tail_weights(smoothed: Smoothed, nodes: Array) -> tuple[Array, Array]:
+    """At these rows, the share of each value's variance that is the usual one; and of each step's.
+
+    A step's weight is the least of any link since the row before, in the states behind a column.
+    """
+    grid, inflation = smoothed.grid, smoothed.trajectory.inflation
+    if inflation is None:
+        return np.ones(grid.values.shape)[nodes], np.ones(grid.values.shape)[nodes]
+    values = 1 - inflation.values * blocks.diagonal(smoothed.data_score_covariance)
+    steps = 1 - inflation.steps * blocks.diagonal(smoothed.step_score_covariance)
+    behind, layout = np.eye(values.shape[1], steps.shape[1], dtype=bool), smoothed.model.layout
+    if smoothed.measurements.slope is not None:
+        behind = np.any(smoothed.measurements.slope, axis=0)
+    if "velocity" in layout:
+        behind[:, layout["velocity"]] = behind[:, layout["position"]]
+    steps = np.minimum.reduceat(steps, np.append(0, grid.rows[:-1] + 1))[
+        np.searchsorted(grid.rows, nodes)
+    ]
+    return values[nodes].clip(0), np.where(behind, steps[:, None], 1).min(2).clip(0)

@@ -1,99 +1,70 @@
-"""The posterior of the states on a grid, for any dynamics, by Gauss–Newton steps.
+"""The posterior of the states on a grid, for any model, by Gauss–Newton steps.
 
-A link's residual, by the trapezoid rule with Hermite's end correction, is
-
-    r = x₁ - x₀ - h (f₀ + f₁) / 2 + h² (J₁ f₁ - J₀ f₀) / 12,
-
-and is Gaussian with the dynamics' step covariance. The correction makes the rule fourth order, so
-steps can be long. Around a trajectory the residual is ``r + B δ₁ - A δ₀``, where
-``A = I + h J₀ / 2 + h² J₀² / 12`` and ``B = I - h J₁ / 2 + h² J₁² / 12``, so the precision of ``δ``
-is block-tridiagonal.
+Around a trajectory the links and the measurements are linear and Gaussian, so the precision of the
+states is block-tridiagonal. The scores are those of the disturbance smoother: the gradients of the
+log-likelihood in a shift of a link's mean, and of a value's.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from .._model.families import Marginal
+from .._model.statespace import StateSpace
 from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.blocks import apply, multiply, outer, transpose
+from .._numerics.blocks import apply, multiply, outer, previous, transpose
 from .._numerics.chain import Chain
-from .._numerics.dynamics import Dynamics
-from .curvature import Curvature, Uncertainty
-from .grid import Grid
+from .curvature import Curvature
+from .links import FLAT, collocate
+from .measurements import Measurements
+from .trajectory import Trajectory, Uncertainty
 
 _LONGEST_MOVE = 1.0  # in standard deviations: the linearisation is not trusted further
 
 
+class Response(NamedTuple):
+    """How the posterior changes under each of several shifts, which are the last axis."""
+
+    mean: Array
+    step_score: Array
+    data_score: Array
+
+
 class Smoothed:
-    """The model linearised around ``around``, and the exact posterior of that linear model.
-
-    The diffusion is evaluated at ``anchor``, by default ``around``. To estimate a state-dependent
-    diffusion pass filtered states, which know nothing of the step that they scale, as Itô's
-    convention requires; smoothed states would bias the drift.
-
-    A stretch's first observed values have a flat prior, so likelihoods are given those values.
-    """
+    """The model linearised around ``trajectory``, and the exact posterior of that linear model."""
 
     def __init__(
-        self,
-        dynamics: Dynamics,
-        grid: Grid,
-        around: Array,
-        anchor: Array | None = None,
-        curvature: Curvature | None = None,
+        self, model: StateSpace, trajectory: Trajectory, curvature: Curvature | None = None
     ) -> None:
-        self.grid, self.around, self.noise = grid, around, dynamics.noise
-        n, size = around.shape
-        self.n_observed = len(self.noise)
-        self.drift, jacobian = dynamics.linearise(*grid.points(around))
-        self.jacobian = jacobian = blocks.arrange(jacobian)
-        starts, ends, half = slice(n - 1), grid.ends, grid.steps[:, None, None] / 2
-        square, bend = multiply(jacobian, jacobian), apply(jacobian, self.drift)
+        self.model, self.trajectory, self.curvature = model, trajectory, curvature
+        self.grid, self.around = trajectory.grid, trajectory.states
+        self.links = links = collocate(model, trajectory, curvature)
+        self.measurements = measurements = Measurements(model.observation, trajectory)
+        self.step_precision = blocks.invert(links.covariance)
+
+        weighted_a = multiply(self.step_precision[1:], links.a[1:])
+        own = blocks.sandwich(transpose(links.b), self.step_precision)
+        own[:-1] += multiply(transpose(links.a[1:]), weighted_a)
+        measurements.add_information(own)
+        self.chain = Chain(own, -multiply(transpose(links.b[1:]), weighted_a))
+
+        force = measurements.force(measurements.miss[..., None])
+        force -= self._force(links.residual[..., None])
         if curvature is not None:
-            square += curvature.turning
-        self.a = half * (half / 3 * square[starts] + jacobian[starts])
-        self.b = blocks.arrange(half * (half / 3 * square[ends] - jacobian[ends]))
-        blocks.diagonal(self.a)[:] += 1
-        blocks.diagonal(self.b)[:] += 1
-        mean_drift = self.drift if curvature is None else self.drift + curvature.offset
-        self.residual = np.diff(around, axis=0) - grid.integrate(mean_drift)
-        self.residual += half[:, 0] ** 2 / 3 * (bend[ends] - bend[starts])
+            force[..., 0] += curvature.tilt
+        self.move = self.chain.solve(force[..., 0])
 
-        at = (around if anchor is None else anchor)[:-1], grid.times[:-1], grid.controls[:-1]
-        lengths = np.where(grid.linked, grid.steps, 1.0)
-        self.step_covariance = blocks.arrange(dynamics.step_covariance(*at, lengths))
-        self.step_precision = blocks.invert(self.step_covariance)
-        self.step_precision *= grid.linked[:, None, None]
-
-        self.weight, self.miss = np.zeros((2, size, n)).transpose(0, 2, 1)
-        self.weight[:, : self.n_observed] = grid.seen / self.noise
-        np.copyto(
-            self.miss[:, : self.n_observed],
-            grid.values - around[:, : self.n_observed],
-            where=grid.seen,
-        )
-        start_mean, start_variance = dynamics.start_prior
-        self.start_weight = (grid.first[:, None] & (self.weight == 0)) / start_variance
-        self.start_miss = start_mean - around
-
-        weighted_a = multiply(self.step_precision, self.a)
-        own = blocks.identity(n, size)
-        own[1:] = blocks.sandwich(transpose(self.b), self.step_precision)
-        own[0] = 0
-        own[:-1] += multiply(transpose(self.a), weighted_a)
-        blocks.diagonal(own)[:] += self.weight + self.start_weight
-        self.chain = Chain(own, -multiply(transpose(self.b), weighted_a))
-
-        force = self.weight * self.miss + self.start_weight * self.start_miss
-        self.tilt = np.zeros(size) if curvature is None else curvature.tilt
-        force += self.tilt
-        tension = apply(self.step_precision, self.residual)
-        force[:-1] += apply(transpose(self.a), tension)
-        force[1:] -= apply(transpose(self.b), tension)
-        self.move = self.chain.solve(force)
+    def _force(self, shifts: Array) -> Array:
+        """What shifts of the links' means do to the nodes at their ends."""
+        tension = multiply(self.step_precision, shifts)
+        force = multiply(transpose(self.links.b), tension)
+        force[:-1] -= multiply(transpose(self.links.a[1:]), tension[1:])
+        return force
 
     @property
     def mean(self) -> Array:
@@ -104,37 +75,66 @@ class Smoothed:
         return self.chain.covariances[0]
 
     @cached_property
-    def step_error(self) -> Array:
-        """Posterior mean of each link's residual."""
-        return self.residual + apply(self.b, self.move[1:]) - apply(self.a, self.move[:-1])
+    def _predictor_move(self) -> Array:
+        return self.measurements.observe(self.move[..., None])[..., 0]
 
     @cached_property
-    def step_pull(self) -> Array:
-        """Gradient of the log-likelihood in a shift added to each link's increment."""
+    def predictor_covariance(self) -> Array:
+        return self.measurements.observed_covariance(self.covariance)
+
+    @property
+    def predictor_mean(self) -> Array:
+        return self.measurements.predictor + self._predictor_move
+
+    @property
+    def predictor(self) -> Marginal:
+        """The posterior of the readout at each node."""
+        return Marginal(self.predictor_mean, blocks.diagonal(self.predictor_covariance))
+
+    @cached_property
+    def step_error(self) -> Array:
+        """Posterior mean of each link's residual."""
+        links = self.links
+        return links.residual + apply(links.b, self.move) - apply(links.a, previous(self.move))
+
+    @cached_property
+    def step_score(self) -> Array:
         return apply(self.step_precision, self.step_error)
 
     @cached_property
-    def data_pull(self) -> Array:
-        """Gradient of the log-likelihood in a shift added to each observation's mean."""
-        return (self.weight * (self.miss - self.move))[:, : self.n_observed]
+    def data_error(self) -> Array:
+        """Posterior mean of each value's noise."""
+        return self.measurements.miss - self._predictor_move
+
+    @cached_property
+    def data_score(self) -> Array:
+        return self.measurements.weigh(self.data_error[..., None])[..., 0]
+
+    @cached_property
+    def log_ratios(self) -> Array | float:
+        """At each node, the log density of its values less that of their Gaussian sites."""
+        if not self.model.observation.families:
+            return 0.0
+        return self.measurements.log_ratios(self.predictor)
 
     @cached_property
     def log_likelihood(self) -> float:
-        """The Laplace approximation, which is exact for a linear drift."""
-        grid = self.grid
-        volumes = blocks.log_abs_det(self.step_covariance) - 2 * blocks.log_abs_det(self.b)
+        """The Laplace approximation, which is exact for a linear Gaussian model.
+
+        It is given the values that set a state with a flat prior, and which ones are in the tails.
+        """
+        links = self.links
         cost = (
-            (self.weight * (self.miss - self.move) ** 2).sum()
-            + (self.start_weight * (self.start_miss - self.move) ** 2).sum()
-            + (self.step_pull * self.step_error).sum()
-            - np.log(self.start_weight[self.start_weight > 0]).sum()
-            + grid.counts @ np.log(self.noise)
-            + (grid.counts.sum() - grid.seen[grid.first].sum()) * np.log(2 * np.pi)
-            + volumes @ grid.linked
+            np.vdot(self.data_score, self.data_error)
+            + np.vdot(self.step_score, self.step_error)
+            + self.measurements.log_det
+            + (blocks.log_abs_det(links.covariance) - 2 * blocks.log_abs_det(links.b)).sum()
+            - np.count_nonzero(links.flat) * np.log(2 * np.pi * FLAT)
             + self.chain.log_det
-            - 2 * (self.tilt * self.move).sum()
         )
-        return -float(cost) / 2
+        if self.curvature is not None:
+            cost -= 2 * np.vdot(self.curvature.tilt, self.move)
+        return float(np.sum(self.log_ratios) - cost / 2)
 
     @property
     def uncertainty(self) -> Uncertainty:
@@ -142,103 +142,109 @@ class Smoothed:
 
     @cached_property
     def inverse_b(self) -> Array:
-        return blocks.invert(self.b)
+        return blocks.invert(self.links.b)
 
     @cached_property
-    def _pull_covariances(self) -> tuple[Array, Array]:
-        """Covariance of each link's pull with the state at its start, and at its end."""
-        own, cross = self.chain.covariances
-        with_start = multiply(self.b, transpose(cross)) - multiply(self.a, own[:-1])
-        with_end = multiply(self.b, own[1:]) - multiply(self.a, cross)
+    def _score_covariances(self) -> tuple[Array, Array]:
+        """Covariance of each link's score with the state at its start, and at its end."""
+        (own, cross), a, b = self.chain.covariances, self.links.a, self.links.b
+        with_start = multiply(b, transpose(cross)) - multiply(a, previous(own))
+        with_end = multiply(b, own) - multiply(a, cross)
         return multiply(self.step_precision, with_start), multiply(self.step_precision, with_end)
 
     @cached_property
-    def step_pull_covariance(self) -> Array:
-        """Covariance of `step_pull` over data sets drawn from the model.
+    def step_score_covariance(self) -> Array:
+        """Covariance of `step_score` over data sets drawn from the model.
 
-        The log-likelihood's gradient in a link's covariance is half of ``pull pullᵀ`` less this.
+        The log-likelihood's gradient in a link's covariance is half of ``score scoreᵀ`` less this.
         """
-        with_start, with_end = self._pull_covariances
-        taken = multiply(with_end, transpose(self.b)) - multiply(with_start, transpose(self.a))
+        (with_start, with_end), links = self._score_covariances, self.links
+        taken = multiply(with_end, transpose(links.b)) - multiply(with_start, transpose(links.a))
         return self.step_precision - multiply(taken, self.step_precision)
 
     @cached_property
-    def data_pull_variance(self) -> Array:
-        """Variance of `data_pull` over data sets drawn from the model."""
-        variance = self.weight * (1 - self.weight * blocks.diagonal(self.covariance))
-        return variance[:, : self.n_observed]
+    def data_score_covariance(self) -> Array:
+        """The same for `data_score`, and the covariance of a node's noise."""
+        weigh = self.measurements.weigh
+        left = -weigh(self.predictor_covariance)
+        blocks.diagonal(left)[:] += 1
+        return weigh(transpose(left))
 
     @cached_property
-    def _link_gradients(self) -> tuple[Array, Array]:
+    def link_gradients(self) -> tuple[Array, Array]:
         """Gradient of the log-likelihood in each link's ``A``, and in its ``-B``."""
-        pull, (with_start, with_end) = self.step_pull, self._pull_covariances
-        in_a = with_start + outer(pull, self.move[:-1])
-        return in_a, with_end + outer(pull, self.move[1:]) - transpose(self.inverse_b)
+        score, (with_start, with_end) = self.step_score, self._score_covariances
+        in_a = with_start + outer(score, previous(self.move))
+        return in_a, with_end + outer(score, self.move) - transpose(self.inverse_b)
 
     @cached_property
     def drift_score(self) -> tuple[Array, Array]:
         """Slopes of the log-likelihood in the drift and in its Jacobian, at the grid's points.
 
         The second comes from the log-determinants. Without it a fit is a joint MAP, and biased.
-        Both hold the end correction fixed, which leaves them with mean zero at the true drift.
+        Both hold the terms in ``h²`` fixed, which leaves them with mean zero at the true drift.
         """
-        pull = self.step_pull
-        return self.grid.scatter(pull, pull), self.grid.scatter(*self._link_gradients)
+        score = self.step_score
+        return self.grid.scatter(score, score), self.grid.scatter(*self.link_gradients)
 
     @cached_property
     def drift_gradient(self) -> tuple[Array, Array]:
-        """`drift_score` with the end correction's share: the linearised model's exact gradient.
+        """`drift_score` with the share of those terms: the linearised model's exact gradient.
 
         It suits a line search. But ``B`` leaves out the drift's second derivatives, and a model
         that is free to bend anywhere would exploit that.
         """
-        grid, back, (in_a, in_b) = self.grid, transpose(self.jacobian), self._link_gradients
+        grid, links, (in_a, in_b) = self.grid, self.links, self.link_gradients
         (in_drift, in_jacobian), sixth = self.drift_score, grid.steps[:, None] / 6
-        in_bend = grid.scatter(sixth * self.step_pull, -sixth * self.step_pull)
+        in_bend = grid.scatter(sixth * self.step_score, -sixth * self.step_score)
         in_square = grid.scatter(sixth[..., None] * in_a, -sixth[..., None] * in_b)
-        in_jacobian = in_jacobian + outer(in_bend, self.drift)
+        in_jacobian, back = in_jacobian + outer(in_bend, links.drift), transpose(links.jacobian)
         in_jacobian += multiply(in_square, back) + multiply(back, in_square)
+        excess = (outer(self.step_score, self.step_score) - self.step_score_covariance)[1:]
+        diffusion = self.model.diffusion.with_slack(*self.trajectory.anchors)[:-1]
+        turned = multiply(excess, multiply(links.jacobian[: len(excess)], diffusion))
+        in_jacobian[: len(excess)] += turned * grid.steps[1:, None, None] ** 3 / 12
         return in_drift + apply(back, in_bend), in_jacobian
 
-    def respond(self, shifts: Array) -> tuple[Array, Array, Array]:
-        """How `mean`, `step_pull` and `data_pull` change when the increments are shifted.
-
-        ``shifts`` is (links, states, columns), and each result has those columns too.
-        """
-        tension = multiply(self.step_precision, shifts)
-        force = np.zeros((len(self.grid), *shifts.shape[1:]))
-        force[1:] = multiply(transpose(self.b), tension)
-        force[:-1] -= multiply(transpose(self.a), tension)
+    def respond(self, step_shifts: Array, data_shifts: Array | None = None) -> Response:
+        """To shifts of the links' means (nodes, states, k) and the values' (nodes, columns, k)."""
+        links, measurements, force = self.links, self.measurements, self._force(step_shifts)
+        if data_shifts is not None:
+            force -= measurements.force(data_shifts)
         move = self.chain.solve(force)
-        error = multiply(self.b, move[1:]) - multiply(self.a, move[:-1]) - shifts
-        data_pull = -self.weight[:, : self.n_observed, None] * move[:, : self.n_observed]
-        return move, multiply(self.step_precision, error), data_pull
+        error = multiply(links.b, move) - multiply(links.a, previous(move)) - step_shifts
+        closer = measurements.observe(move) + (0 if data_shifts is None else data_shifts)
+        return Response(move, multiply(self.step_precision, error), -measurements.weigh(closer))
+
+    def advanced(self, move: Array | None = None) -> Trajectory:
+        """The trajectory moved, by default to the posterior mean, with its sites renewed."""
+        states = self.around + (self.move if move is None else move)
+        if not self.model.observation.families:
+            return replace(self.trajectory, states=states)
+        sites = self.measurements.renewed_sites(self.predictor)
+        return replace(self.trajectory, states=states, sites=sites)
 
 
 def smooth(
-    dynamics: Dynamics,
-    grid: Grid,
-    states: Array | None = None,
-    anchor: Array | None = None,
-    *,
+    model: StateSpace,
+    trajectory: Trajectory,
     curvature: Curvature | None = None,
+    *,
     max_iter: int = 30,
     tol: float = 0.01,
 ) -> Smoothed:
-    """Linearise again and again, from ``states``, until no state moves by more than ``tol``."""
-    if states is None:
-        states = grid.guess(dynamics.start_prior[0])
-    smoothed = Smoothed(dynamics, grid, states, anchor, curvature)
-    rate, before = np.ones((len(grid), 1)), np.zeros_like(states)
+    """Linearise again and again, until no state moves by more than ``tol``."""
+    smoothed, stretch = Smoothed(model, trajectory, curvature), trajectory.grid.stretch
+    rate, before = np.ones((len(stretch), 1)), np.zeros_like(trajectory.states)
+    stale_sites = bool(model.observation.families)
     for _ in range(max_iter - 1):
-        if np.abs(smoothed.move).max() < tol:
+        if np.abs(smoothed.move).max() < tol and not stale_sites:
             break
         reach = _LONGEST_MOVE * np.maximum(1, np.abs(smoothed.around) / 2)
         move = smoothed.move.clip(-reach, reach)
         # A stretch that turns straight back is in a cycle, which shorter moves break.
-        stretch = np.cumsum(grid.first) - 1
         turned = np.bincount(stretch, (move * before + before**2 / 2).sum(1)) < 0
         rate[turned[stretch]] /= 2
-        states, before = smoothed.around + rate * move, move
-        smoothed = Smoothed(dynamics, grid, states, anchor, curvature)
+        smoothed = Smoothed(model, smoothed.advanced(rate * move), curvature)
+        before, stale_sites = move, False
     return smoothed

@@ -8,7 +8,7 @@ from .._numerics.adjoint import Parameters
 from .._numerics.arrays import Array
 from .._numerics.basis import Basis
 from .._numerics.feature_tape import FeatureTape
-from .gp_dynamics import Inputs
+from .inputs import Inputs
 
 
 class TapedGP:

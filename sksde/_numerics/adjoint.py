@@ -9,8 +9,7 @@ import numpy as np
 from autograd.extend import defvjp_argnums, primitive
 
 from .arrays import Array
-from .dynamics import Field
-from .integrator import BOUND, Steps, integrate, spread_lengths
+from .integrator import BOUND, Field, Steps, integrate, spread_lengths
 
 Parameters = tuple[Array, ...]
 

@@ -18,10 +18,21 @@ def arrange(blocks: Array) -> Array:
     return np.asarray(blocks, order="F" if blocks.shape[1] <= _TINY else "C")
 
 
+def zeros(n: int, size: int) -> Array:
+    return np.zeros((n, size, size), order="F" if size <= _TINY else "C")
+
+
 def identity(n: int, size: int) -> Array:
-    blocks = np.zeros((n, size, size), order="F" if size <= _TINY else "C")
+    blocks = zeros(n, size)
     diagonal(blocks)[:] = 1
     return blocks
+
+
+def previous(stack: Array) -> Array:
+    """Entry ``k - 1`` in place ``k``, and zero in the first."""
+    shifted = np.empty_like(stack)
+    shifted[0], shifted[1:] = 0, stack[:-1]
+    return shifted
 
 
 def diagonal(blocks: Array) -> Array:

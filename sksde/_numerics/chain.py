@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpbtrf, dpbtrs
+from scipy.linalg.lapack import dpbtrf, dpbtrs, dtbtrs
 
 from . import blocks
 from .arrays import Array
@@ -40,6 +40,11 @@ class Chain:
         flat = right.reshape(self.n * self.size, -1)
         return np.ascontiguousarray(dpbtrs(self._band, flat, lower=1)[0]).reshape(right.shape)
 
+    def colour(self, normal: Array) -> Array:
+        """Draws with the inverse precision as covariance, from standard normal (n, d, draws)."""
+        flat = normal.reshape(self.n * self.size, -1)
+        return dtbtrs(self._band, flat, uplo="L", trans="T")[0].reshape(normal.shape)
+
     def _factor(self) -> tuple[Array, Array]:
         """The factor's diagonal blocks, and the blocks under them (the last one is zero)."""
         d = self.size
@@ -57,10 +62,10 @@ class Chain:
 
     @cached_property
     def covariances(self) -> tuple[Array, Array]:
-        """``cov(x[k], x[k])`` and ``cov(x[k], x[k + 1])``."""
+        """``cov(x[k], x[k])`` and ``cov(x[k - 1], x[k])``."""
         own, below = self._factor()
         root = transpose(blocks.invert(own))
         gains = -multiply(root, transpose(below))
         marginal = multiply(root, transpose(root))
         blocks.accumulate(gains[::-1], marginal[::-1], two_sided=True)
-        return marginal, multiply(gains[:-1], marginal[1:])
+        return marginal, multiply(blocks.previous(gains), marginal)

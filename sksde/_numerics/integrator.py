@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from .arrays import Array
-from .dynamics import Field
 from .sequences import Sequences
 
 BOUND = 1e9  # standard deviations at which a path that explodes is held
 _SLACK = 1e-6  # so that rounding in the times cannot add a step
+
+
+class Field(Protocol):
+    """One equation per path. ``x`` is (paths, n, states), ``t`` (n,) and ``u`` (n, controls)."""
+
+    def drift(self, x: Array, t: Array, u: Array, /) -> Array:
+        """``f``, shaped like ``x``."""
+
+    def kick(self, x: Array, t: Array, u: Array, increments: Array, /) -> Array:
+        """``G dW`` for Brownian increments shaped like ``x``.
+
+        Points that all paths share may come as (1, n, states), and increments that all points
+        share as (paths, 1, states). The result then only broadcasts to (paths, n, states).
+        """
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,7 @@ class Steps:
     times: Array  # (steps, sequences), where each step starts
     lengths: Array  # (steps, sequences)
     controls: Array  # (steps, sequences, controls)
+    events: Array | None = None  # (steps, sequences, kinds), just before each step
 
 
 @dataclass(frozen=True)
@@ -30,21 +45,27 @@ class Schedule:
     origins: Array  # (rows,) the time at which each gap starts
     gaps: Array  # (rows,)
     controls: Array  # (rows, controls), held across each gap
+    events: Array  # (rows, kinds), at the start of each gap
     edges: Array  # (rows + 1,) the number of steps in all earlier gaps
     offsets: Array  # (sequences + 1,)
 
     @classmethod
-    def of(cls, times: Array, controls: Array, rows: Sequences, max_step: float) -> Schedule:
-        """From one start time and one row of controls per sequence, on through ``rows``."""
+    def of(cls, start: Sequences, rows: Sequences, max_step: float) -> Schedule:
+        """From the one row that each sequence has in ``start``, on through ``rows``."""
         filled = rows.lengths > 0
         first = rows.offsets[:-1][filled]
-        origins, held = np.empty(len(rows.times)), np.empty(rows.controls.shape)
-        origins[1:], held[1:] = rows.times[:-1], rows.controls[:-1]
-        origins[first], held[first] = times[filled], controls[filled]
+
+        def before(name: str) -> Array:
+            earlier = np.roll(getattr(rows, name), 1, axis=0).astype(float, copy=False)
+            earlier[first] = getattr(start, name)[filled]
+            return earlier
+
+        origins, held, events = map(before, ("times", "controls", "events"))
         gaps = rows.times - origins
-        counts = np.maximum(np.ceil(gaps / max_step - _SLACK), gaps > 0)
+        counts = np.maximum(np.ceil(gaps / max_step - _SLACK), (gaps > 0) | events.any(1))
         # Counts stay floats, which cannot overflow however far off a time is.
-        return cls(origins, gaps, held, np.concatenate([[0], counts.cumsum()]), rows.offsets)
+        edges = np.concatenate([[0], counts.cumsum()])
+        return cls(origins, gaps, held, events, edges, rows.offsets)
 
     @property
     def totals(self) -> Array:
@@ -65,15 +86,25 @@ class Schedule:
         row = (np.searchsorted(self.edges, number, side="right") - 1).clip(max=len(self.gaps) - 1)
         length = self.gaps[row] / np.maximum(self.edges[row + 1] - self.edges[row], 1)
         times = self.origins[row] + length * (number - self.edges[row])
-        return Steps(times, length * running, self.controls[row])
+        events = self.events[row] * (running & (number == self.edges[row]))[..., None]
+        return Steps(times, length * running, self.controls[row], events if events.any() else None)
 
 
-def integrate(field: Field, start: Array, steps: Steps, noise: Array, corrector: bool) -> Array:
+def integrate(
+    field: Field,
+    start: Array,
+    steps: Steps,
+    noise: Array,
+    corrector: bool,
+    jumps: Array | None = None,
+    impulses: tuple[Array, Array] | None = None,
+) -> Array:
     """States before the first step and after each one, (steps + 1, paths, sequences, states).
 
     A step is ``x + h f(x) + G(x) dW``. The corrector replaces ``f(x)`` by its average with ``f`` at
     the end of that step: second order for an ODE, and still Itô. ``start`` is (paths, sequences,
-    states) and sets the precision. ``noise`` is standard normal, one such array per step.
+    states) and sets the precision. ``noise`` is standard normal, one such array per step, and
+    ``jumps`` are added to its kicks. ``impulses`` scale and then shift the states before each step.
     """
     lengths = spread_lengths(steps, start)
     halves, increments = lengths / 2, noise * np.sqrt(lengths)[:, None]
@@ -83,8 +114,12 @@ def integrate(field: Field, start: Array, steps: Steps, noise: Array, corrector:
     with np.errstate(all="ignore"):
         for k, (t, u) in enumerate(zip(steps.times, steps.controls, strict=True)):
             x, new = states[k], states[k + 1]
+            if impulses is not None:
+                x = x * impulses[0][k] + impulses[1][k]
             slope = field.drift(x, t, u)
             np.add(x + field.kick(x, t, u, increments[k]), lengths[k] * slope, out=new)
+            if jumps is not None:
+                new += jumps[k]
             if corrector:
                 new += halves[k] * (field.drift(new, ends[k], u) - slope)
             if not np.vdot(new, new) < BOUND**2:

@@ -58,7 +58,7 @@ class Process:
         return sum(len(root) for _, root in self.blocks)
 
     def draw(self, n_draws: int, rng: np.random.Generator) -> Array:
-        """Coefficients (draws, outputs, features) from the posterior."""
+        """Coefficients (draws, outputs, features) from the posterior, or all the estimate."""
         unit = rng.standard_normal((self.rank, n_draws))
         return self.basis.expand(self.weights + self.deviations(unit))
 

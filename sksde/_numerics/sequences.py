@@ -9,6 +9,8 @@ import numpy as np
 
 from .arrays import Array
 
+_PARTS = "times", "values", "controls", "events"
+
 
 @dataclass(frozen=True)
 class Sequences:
@@ -72,6 +74,21 @@ class Sequences:
         """Which rows show at least one state."""
         return ~np.all(np.isnan(self.values), axis=1)
 
+    def held_values(self) -> Array:
+        """The values, each missing one replaced by the last before it in its sequence, if any."""
+        rows = np.arange(len(self.times))[:, None]
+        stops = ~np.isnan(self.values) | (self.position == 0)[:, None]
+        return np.take_along_axis(self.values, np.maximum.accumulate(rows * stops), axis=0)
+
+    def last_rows(self) -> Sequences:
+        return self.windows(self.offsets[1:] - 1, self.offsets[1:])
+
+    def followed_by(self, later: Sequences) -> tuple[Sequences, Array]:
+        """Each sequence with its own one of ``later`` appended, and flags of the appended rows."""
+        both = Sequences.join(*([getattr(part, name) for part in (self, later)] for name in _PARTS))
+        order = np.argsort(np.concatenate([self.owner, later.owner]), kind="stable")
+        return both.take(order, self.offsets + later.offsets), order >= len(self.times)
+
     def neighbours(self) -> tuple[Array, Array]:
         """The earlier and the later time of each pair of consecutive rows of a sequence."""
         later = np.flatnonzero(self.position)
@@ -102,5 +119,4 @@ class Sequences:
 
     def take(self, rows: Array, offsets: Array) -> Sequences:
         """The given rows, as sequences that start at ``offsets`` among them."""
-        parts = self.times[rows], self.values[rows], self.controls[rows]
-        return Sequences(*parts, offsets, self.events[rows])
+        return Sequences(offsets=offsets, **{name: getattr(self, name)[rows] for name in _PARTS})

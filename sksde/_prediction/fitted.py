@@ -1,185 +1,211 @@
-"""Fitted dynamics with their units: everything that an estimator asks, in the user's units."""
+"""A state-space model with its units, as a `Simulator`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._inference import conditioning
+from .._inference.conditioning import States
+from .._inference.outliers import tail_costs, tail_weights
+from .._model.statespace import StateSpace
 from .._model.units import Units
 from .._numerics.arrays import Array
-from .._numerics.dynamics import Dynamics, States
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
-from .sampling import sample_paths
+from .equation import Equation
+from .observing import Observer
+from .predictive import Draws, Moments, Weights
+from .sampling import Block, sample_paths
 
-_ONSET = 2.0  # radians of the data's own rate
-_N_DRAWS = 256  # of the diffusion, for its standard deviation
-_N_FEATURES = 256  # of a typical drift
-_BLOCK = 2_000_000  # numbers in the working arrays of one block of points
+_BLOCK = 4_000_000  # numbers in one block of joint draws
+
+
+class Position(NamedTuple):
+    """A `Fitted` model's belief."""
+
+    states: States
+    # (sequences, columns) how far each column that is rebuilt from the others last was from that
+    departures: Array
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """Arguments and results are in the user's units, except `States`, which are opaque."""
-
-    dynamics: Dynamics
+    model: StateSpace
     units: Units
 
     @property
-    def _n_observed(self) -> int:
-        return len(self.units.kept)
+    def equation(self) -> Equation:
+        return Equation(self.model, self.units)
 
     @property
     def order(self) -> int:
-        return len(self.dynamics.start_prior[0]) // self._n_observed
+        return self.model.layout.order
 
     @property
     def noise(self) -> Array:
-        """Standard deviation of the observation noise."""
-        return self.units.user_std(np.diag(self.dynamics.noise))
-
-    @on_one_thread
-    def smooth(self, data: Sequences) -> tuple[Array, Array]:
-        """Mean and standard deviation of the states at every row."""
-        d, standard = self._n_observed, self.units.standardise(data)
-        blocks = [
-            (self.units.user_values(mean), self.units.user_std(covariance[:, :d, :d]))
-            for mean, covariance in conditioning.states_at_rows(self.dynamics, standard)
-        ]
-        means, stds = zip(*blocks, strict=True)
-        return np.concatenate(means), np.concatenate(stds)
-
-    @on_one_thread
-    def final_states(self, data: Sequences) -> States:
-        """Where each sequence stands after all of its rows."""
-        return conditioning.final_states(self.dynamics, self.units.standardise(data))
-
-    def exact_states(self, x: Array, t: Array, u: Array, velocity: Array | None) -> States:
-        states, times, controls = self._standard_points(x, t, u, velocity)
-        return States(times, states, np.zeros((*states.shape, states.shape[1])), controls)
-
-    @on_one_thread
-    def log_likelihood(self, data: Sequences) -> Array:
-        """One value per sequence, given its first observed row."""
-        terms, counted = conditioning.log_likelihoods(self.dynamics, self.units.standardise(data))
-        return np.bincount(data.owner, terms - counted @ np.log(self.units.scale), len(data))
-
-    @on_one_thread
-    def innovations(self, data: Sequences) -> Array:
-        """Standardised one-step errors. A column that is not modelled has none."""
-        errors = np.full(data.values.shape, np.nan)
-        standard = self.units.standardise(data)
-        errors[:, self.units.kept] = conditioning.innovations(self.dynamics, standard)
-        return errors
-
-    @on_one_thread
-    def paths(
-        self, start: States, future: Sequences, n_paths: int, seed: int
-    ) -> tuple[Array, Array]:
-        """States and noisy observations at the rows of ``future``, each (paths, rows, columns)."""
-        paths = np.empty((n_paths, len(future.times), len(self.units.mean)))
-        for which, rows, states in self._sample(start, future, n_paths, seed, for_moments=False):
-            paths[which, rows] = self.units.user_values(states)
-        rng = np.random.default_rng([seed, n_paths, 1])
-        noise = rng.standard_normal((*paths.shape[:2], self._n_observed))
-        noise *= np.sqrt(self._forecast_noise(start, future))
-        samples = (noise.reshape(-1, self._n_observed) @ self.units.loading).reshape(paths.shape)
-        samples += paths
-        return paths, samples
-
-    @on_one_thread
-    def moments(
-        self, start: States, future: Sequences, n_paths: int, seed: int
-    ) -> tuple[Array, Array]:
-        """Mean and standard deviation of the observations, without holding all paths."""
-        count = np.zeros((len(future.times), 1))
-        mean, squares = np.zeros((2, len(count), len(self.units.mean)))
-        for _, rows, states in self._sample(start, future, n_paths, seed, for_moments=True):
-            values = states[..., : self._n_observed] @ self.units.loading
-            centre, before = values.mean(0), count[rows]
-            share = len(values) / (before + len(values))
-            shift = centre - mean[rows]
-            squares[rows] += ((values - centre) ** 2).sum(0) + before * share * shift**2
-            mean[rows] += share * shift
-            count[rows] += len(values)
-        noise = self._forecast_noise(start, future) @ self.units.loading**2
-        return self.units.mean + mean, np.sqrt(squares / max(n_paths - 1, 1) + noise)
-
-    def _forecast_noise(self, start: States, future: Sequences) -> Array:
-        """(rows, observed). What paths miss was measured on long windows, and sets in gradually."""
-        lead = self.units.standard_times(future.times) - start.times[future.owner]
-        misfit = self.dynamics.forecast_noise - self.dynamics.noise
-        return self.dynamics.noise - np.expm1(-lead.clip(0)[:, None] / _ONSET) * misfit
-
-    def _sample(
-        self, start: States, future: Sequences, n_paths: int, seed: int, *, for_moments: bool
-    ) -> Iterator[tuple[slice, Array, Array]]:
-        units = self.units
-        times, controls = (
-            units.standard_times(future.times),
-            units.standard_controls(future.controls),
-        )
-        standard = Sequences(times, future.values, controls, future.offsets)
-        return sample_paths(self.dynamics, start, standard, n_paths, seed, for_moments=for_moments)
-
-    def drift(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
-        """The drift, or for order 2 the acceleration."""
-        drift = self._in_blocks(self.dynamics.drift, x, t, u, velocity)
-        return drift[:, -self._n_observed :] @ self.units.loading * self.units.rate**self.order
-
-    def drift_std(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
-        d = self._n_observed
-        covariance = self._in_blocks(self.dynamics.drift_covariance, x, t, u, velocity)
-        return self.units.user_std(covariance[:, -d:, -d:]) * self.units.rate**self.order
-
-    def diffusion(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
-        """``G Gᵀ`` of the states, or for order 2 of their velocities."""
-        return self._user_diffusion(self._in_blocks(self.dynamics.diffusion, x, t, u, velocity))
-
-    def diffusion_std(self, x: Array, t: Array, u: Array, velocity: Array | None) -> Array:
-        field = self.dynamics.draw(_N_DRAWS, np.random.default_rng(0))
-        d, loading = self._n_observed, self.units.loading
-
-        def spread(x: Array, t: Array, u: Array) -> Array:
-            increments = np.tile(np.eye(x.shape[1])[:, None, None], (1, _N_DRAWS, 1, 1))
-            kicks = [field.kick(x[None], t, u, unit)[..., -d:] for unit in increments]
-            roots = np.array([np.tensordot(loading, kick.T, (0, 0)) for kick in kicks])
-            # A diffusion that is the same everywhere has one point here, and is worked out once.
-            std = np.einsum("kinp,kjnp->ijnp", roots, roots).std(-1).T
-            return np.broadcast_to(std, (len(x), *std.shape[1:]))
-
-        std = self._in_blocks(spread, x, t, u, velocity, depth=_N_DRAWS)
-        return std * self._diffusion_rate
+        return self._observer.noise
 
     @property
-    def _diffusion_rate(self) -> float:
-        return self.units.rate ** (2 * self.order - 1)
-
-    def _user_diffusion(self, diffusion: Array) -> Array:
-        d = self._n_observed
-        return self.units.user_covariance(diffusion[..., -d:, -d:]) * self._diffusion_rate
-
-    def _standard_points(
-        self, x: Array, t: Array, u: Array, velocity: Array | None
-    ) -> tuple[Array, Array, Array]:
-        units = self.units
-        states = units.standard_values(x)
-        if velocity is not None:
-            states = np.hstack([states, velocity[:, units.kept] / (units.scale * units.rate)])
-        return states, units.standard_times(t), units.standard_controls(u)
+    def _observer(self) -> Observer:
+        return Observer(self.model.observation, self.units.columns)
 
     @on_one_thread
-    def _in_blocks(
-        self,
-        function: Callable[[Array, Array, Array], Array],
-        *points: Array | None,
-        depth: int = 1,
-    ) -> Array:
-        """``function`` may work on ``depth`` matrices for each point."""
-        x, t, u = self._standard_points(*points)  # type: ignore[arg-type]
-        size = max(1, _BLOCK // (x.shape[1] * max(_N_FEATURES, depth * x.shape[1])))
-        cuts = [slice(start, start + size) for start in range(0, len(x), size)]
-        return np.concatenate([function(x[cut], t[cut], u[cut]) for cut in cuts])
+    def condition(self, data: Sequences, since: Position | None = None) -> Position:
+        standard = self.units.standardise(data)
+        states = conditioning.final_states(self.model, standard, since and since.states)
+        departures = self._departures(data, since.departures if since else 0.0)
+        return Position(states, departures[data.offsets[1:] - 1])
+
+    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> Position:
+        """Random effects are drawn from the population."""
+        layout, start = self.model.layout, self.model.start
+        root = np.diag(np.sqrt(start.variance * (np.arange(layout.size) >= layout.n_moving)))
+        if "level" in layout:
+            root[layout["position"]] -= root[layout["level"]]
+        mean = self.equation.standard_states(x, velocity)
+        covariance = np.tile(root @ root.T, (len(x), 1, 1))
+        states = States(self.units.standardise(rows), mean, covariance)
+        return Position(states, np.zeros(rows.values.shape))
+
+    @on_one_thread
+    def sample(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Draws:
+        future = self.units.standardise(future)
+        predictor = np.empty((n_paths, *future.values.shape))
+        for block, own in self._predictors(start.states, future, n_paths, seed, for_moments=False):
+            predictor[block.paths, block.rows] = own
+        departures = start.departures[future.owner]
+        return self._draws(predictor, self._misfit(start.states, future), departures, [seed, 1])
+
+    @on_one_thread
+    def moments(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Moments:
+        future = self.units.standardise(future)
+        misfit, count = self._misfit(start.states, future), np.zeros((len(future.times), 1))
+        mean, squares, noise = np.zeros((3, len(count), start.departures.shape[1]))
+        for block, own in self._predictors(start.states, future, n_paths, seed, for_moments=True):
+            rows = block.rows
+            values, variance = self._observer.given(own, misfit[rows])
+            centre, before = values.mean(0), count[rows]
+            share, shift = len(values) / (before + len(values)), centre - mean[rows]
+            squares[rows] += ((values - centre) ** 2).sum(0) + before * share * shift**2
+            mean[rows] += share * shift
+            noise[rows] += share * (variance - noise[rows])
+            count[rows] += len(values)
+        std = np.sqrt(squares / max(n_paths - 1, 1) + noise)
+        return Moments(mean + start.departures[future.owner], std)
+
+    @on_one_thread
+    def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
+        parts = [
+            self._observer.moments(
+                own.predictor_mean[at], own.predictor_covariance[at], noisy=noisy
+            )
+            for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
+        ]
+        mean, std = map(np.concatenate, zip(*parts, strict=True))
+        return Moments(mean + self._departures(data), std)
+
+    @on_one_thread
+    def smooth_states(self, data: Sequences) -> Moments:
+        """Of all the states, in standard units."""
+        parts = [
+            (own.mean[at], np.sqrt(np.einsum("nii->ni", own.covariance[at]).clip(0)))
+            for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
+        ]
+        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @on_one_thread
+    def sample_given(self, data: Sequences, future: Sequences, n_paths: int, seed: int) -> Draws:
+        standard, rng = self.units.standardise(data), np.random.default_rng([seed, 2])
+        states, done = np.empty((n_paths, len(data.times), self.model.layout.size)), 0
+        for own, at in conditioning.posteriors(self.model, standard, whole=True):
+            size = max(1, _BLOCK // own.mean.size)
+            for block in np.split(states[:, done : done + len(at)], range(size, n_paths, size)):
+                normal = rng.standard_normal((len(block), *own.mean.shape)).transpose(1, 2, 0)
+                block[:] = own.mean[at] + own.chain.colour(normal)[at].transpose(2, 0, 1)
+            done += len(at)
+        last, size = data.offsets[1:] - 1, states.shape[2]
+        start = States(standard.last_rows(), states[:, last], np.zeros((len(data), size, size)))
+        readout = self.model.observation.readout.draw(n_paths, seed)
+        predictor = readout(states, standard.times, standard.controls)
+        departures = self._departures(data)
+        within = self._draws(predictor, np.zeros(standard.values.shape), departures, [seed, 3])
+        ahead = self.sample(Position(start, departures[last]), future, n_paths, seed)
+        return Draws(*(np.concatenate(pair, axis=1) for pair in zip(within, ahead, strict=True)))
+
+    @on_one_thread
+    def log_densities(self, data: Sequences) -> Array:
+        standard, densities = self.units.standardise(data), np.zeros(len(data.times))
+        keep, parts = conditioning.relevant_rows(self.model, standard), []
+        for own, rows in conditioning.filters(self.model, standard.select(keep), robust=True):
+            grid, trajectory = own.smoothed.grid, own.smoothed.trajectory
+            costs = np.cumsum(np.broadcast_to(tail_costs(self.model, trajectory), len(grid)))
+            terms = own.log_densities - np.diff(costs[grid.rows], prepend=0)
+            terms -= own.counted @ np.log(self.units.columns.size)
+            parts.append(terms[rows])
+        densities[keep] = np.concatenate(parts)
+        if not self.model.start.timed:
+            shown = np.flatnonzero(standard.has_values)
+            densities[shown[np.diff(data.owner[shown], prepend=-1) > 0]] = 0
+        return densities
+
+    @on_one_thread
+    def residuals(self, data: Sequences) -> Array:
+        """Nothing is put in the tails, so that it shows. A column with no variable has none."""
+        standard, errors = self.units.standardise(data), np.full(data.values.shape, np.nan)
+        keep = conditioning.relevant_rows(self.model, standard)
+        filters = conditioning.filters(self.model, standard.select(keep), robust=False)
+        found = np.concatenate([own.innovations[rows] for own, rows in filters])
+        errors[np.ix_(keep, self.units.columns.kept)] = found
+        return np.where(np.isnan(data.values), np.nan, errors)
+
+    @on_one_thread
+    def weights(self, data: Sequences) -> Weights:
+        scale = self.units.columns
+        parts = [
+            tail_weights(own, at)
+            for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
+        ]
+        # A column counts no more than any variable that it is made of.
+        values, steps = (
+            np.where(scale.loading != 0, np.concatenate(part)[..., None], 1).min(1)
+            for part in zip(*parts, strict=True)
+        )
+        missing = np.isnan(data.values)
+        return Weights(np.where(missing, np.nan, values), np.where(missing, np.nan, steps))
+
+    def _predictors(
+        self, start: States, future: Sequences, n_paths: int, seed: int, *, for_moments: bool
+    ) -> Iterator[tuple[Block, Array]]:
+        for block in sample_paths(
+            self.model, start, future, n_paths, seed, for_moments=for_moments
+        ):
+            readout = self.model.observation.readout.draw(len(block.states), block.seed)
+            yield (
+                block,
+                readout(block.states, future.times[block.rows], future.controls[block.rows]),
+            )
+
+    def _misfit(self, start: States, future: Sequences) -> Array:
+        misfit = self.model.observation.misfit(future.times - start.rows.times[future.owner])
+        return np.broadcast_to(misfit, future.values.shape)
+
+    def _draws(self, predictor: Array, misfit: Array, departures: Array, seed: list[int]) -> Draws:
+        samples = self._observer.samples(predictor, misfit, np.random.default_rng(seed))
+        paths = self.units.columns.restore(predictor, overwrite=True)
+        if departures.any():
+            paths += departures
+            samples += departures
+        return Draws(paths, samples)
+
+    def _departures(self, data: Sequences, earlier: Array | float = 0.0) -> Array:
+        """At each row, the latest that is known. In the training data there are none."""
+        scale = self.units.columns
+        if len(scale.kept) == len(scale.mean):
+            return np.broadcast_to(0.0, data.values.shape)
+        held = replace(data, values=scale.departures(data.values)).held_values()
+        before = np.broadcast_to(earlier, (len(data), held.shape[1]))[data.owner]
+        return np.where(np.isnan(held), before, held)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import qmc
 
+from .._inference.conditioning import States
+from .._model.statespace import StateSpace
 from .._numerics.arrays import Array
-from .._numerics.dynamics import Dynamics, States
 from .._numerics.sequences import Sequences
-from .fitted import Fitted
+from .equation import Equation
+from .sampling import sample_paths
 
 _SEEDS = 256
 _NEWTON_STEPS = 60
@@ -60,50 +63,55 @@ class FixedPoint:
         return np.where(np.abs(real) > 1e-6 * np.abs(self.eigenvalues), real, 0)
 
 
-def fixed_points(model: Fitted, extent: Array, t: Array, u: Array) -> list[FixedPoint]:
+def fixed_points(equation: Equation, extent: Array, t: Array, u: Array) -> list[FixedPoint]:
     """The isolated zeros of the drift within ``extent``: each column's least and greatest value."""
-    units, dynamics = model.units, model.dynamics
-    low, high = _standard_box(model, extent)
-    margin, d = _MARGIN * (high - low), len(units.kept)
+    units, model = equation.units, equation.model
+    low, high = _standard_box(equation, extent)
+    margin, d = _MARGIN * (high - low), model.layout.n_positions
     low, high = low - margin, high + margin
-    t, u = units.standard_times(t), units.standard_controls(u)
-    roots = _newton(dynamics, _scatter(low, high, _SEEDS, np.random.default_rng(0)), t, u)
+    t, u = units.standard_times(t), units.controls.standardise(u)
+    roots = _newton(model, _scatter(low, high, _SEEDS, 0), t, u)
     roots = roots[((low <= roots) & (roots <= high))[:, :d].all(1)]
-    points = []
+    points, moving = [], slice(model.layout.n_moving)
     while len(roots):
         x = roots[:1]
         roots = roots[np.abs(roots - x).max(1) > 1e-4]
-        jacobian = dynamics.linearise(x, t, u)[1][0]
+        jacobian = model.drift.linearise(x, t, u)[1][0, moving, moving]
         if np.linalg.svd(jacobian, compute_uv=False)[-1] > 1e-8:
             inverse = np.linalg.inv(jacobian)[:d]
-            covariance = inverse @ dynamics.drift_covariance(x, t, u)[0] @ inverse.T
+            covariance = inverse @ model.drift.covariance(x, t, u)[0, moving, moving] @ inverse.T
             eigenvalues = np.sort_complex(np.linalg.eigvals(jacobian))[::-1] * units.rate
-            state, std = units.user_values(x[0]), units.user_std(covariance)
+            state = units.states.restore(x[:, :d])
+            state, std = state[0], units.states.std(covariance) * equation.stretch(state)[0]
             points.append(FixedPoint(state, std, eigenvalues))
     return sorted(points, key=lambda point: tuple(point.state))
 
 
 def stationary_states(
-    model: Fitted, extent: Array, u: Array, n_samples: int, seed: int
+    equation: Equation, extent: Array, u: Array, n_samples: int, seed: int
 ) -> tuple[Array, bool]:
     """Draws from paths that have run long enough to forget their start, and whether they did."""
-    units, rng = model.units, np.random.default_rng(seed)
-    low, high = _standard_box(model, extent)
-    x = _scatter(low + (high - low) / 8, high - (high - low) / 8, _STARTS, rng)
-    held = np.repeat(units.standard_controls(u), _STARTS, axis=0)
-    start = States(np.zeros(_STARTS), x, np.zeros((*x.shape, x.shape[1])), held)
-    n_times = 2 * max(16, -(-n_samples // (2 * _STARTS * _PATHS)))
-    blank, controls = np.full((n_times, len(units.mean)), np.nan), np.repeat(u, n_times, axis=0)
+    units, model, rng = equation.units, equation.model, np.random.default_rng(seed)
+    low, high = _standard_box(equation, extent)
+    x = _scatter(low + (high - low) / 8, high - (high - low) / 8, _STARTS, seed)
+    n_times, n_kinds = 2 * max(16, -(-n_samples // (2 * _STARTS * _PATHS))), model.n_event_kinds
+
+    def rows(times: Array) -> Sequences:
+        held = units.controls.standardise(u).repeat(times.size, axis=0)
+        offsets = times.shape[1] * np.arange(_STARTS + 1)
+        return Sequences(times.ravel(), held[:, :0], held, offsets, np.zeros((times.size, n_kinds)))
+
+    start = States(rows(np.zeros((_STARTS, 1))), x, np.zeros((*x.shape, x.shape[1])))
+    states = np.empty((_PATHS, _STARTS * n_times, model.layout.n_positions))
     for span in _SPANS:
         # Times at random within even slots, so that they cannot fall in step with a cycle.
         slots = (np.arange(n_times) + rng.random((_STARTS, n_times))) / n_times
-        times = units.user_times(span * (1 + slots) / 2)
-        future = Sequences.join(list(times), [blank] * _STARTS, [controls] * _STARTS)
-        paths = model.paths(start, future, _PATHS, seed)[0]
-        standard = units.standard_values(paths).reshape(_PATHS, _STARTS, n_times, -1)
-        if settled := _settled(standard):
+        for block in sample_paths(model, start, rows(span * (1 + slots) / 2), _PATHS, seed):
+            states[block.paths, block.rows] = block.states[..., model.layout["position"]]
+        if settled := _settled(states.reshape(_PATHS, _STARTS, n_times, -1)):
             break
-    return rng.choice(paths.reshape(-1, paths.shape[-1]), n_samples, replace=False), settled
+    chosen = rng.choice(states.reshape(-1, states.shape[-1]), n_samples, replace=False)
+    return units.states.restore(chosen), settled
 
 
 def _settled(states: Array) -> bool:
@@ -118,27 +126,28 @@ def _settled(states: Array) -> bool:
     return bool((np.max(differences, axis=0) < _SETTLED * states.std(every).clip(0.01)).all())
 
 
-def _standard_box(model: Fitted, extent: Array) -> tuple[Array, Array]:
+def _standard_box(equation: Equation, extent: Array) -> tuple[Array, Array]:
     """The range of each state. That of one which was never observed comes from its prior."""
-    mean, variance = model.dynamics.start_prior
-    box = mean + np.sqrt(variance) * np.array([[-2], [2]])
-    seen = model.units.standard_values(extent)
-    box[:, : seen.shape[1]] = np.where(np.isnan(seen), box[:, : seen.shape[1]], seen)
+    layout, start = equation.model.layout, equation.model.start
+    moving = np.arange(layout.size) < layout.n_moving
+    box = start.mean + np.sqrt(start.variance) * moving * np.array([[-2], [2]])
+    seen = equation.units.states.standardise(extent)
+    box[:, layout["position"]] = np.where(np.isnan(seen), box[:, layout["position"]], seen)
     return box[0], box[1]
 
 
-def _scatter(low: Array, high: Array, n: int, rng: np.random.Generator) -> Array:
-    """A Latin hypercube."""
-    slots = rng.permuted(np.tile(np.arange(n)[:, None] + 0.5, len(low)), axis=0)
-    return low + (high - low) * slots / n
+def _scatter(low: Array, high: Array, n: int, seed: int) -> Array:
+    return low + (high - low) * qmc.LatinHypercube(len(low), scramble=False, seed=seed).random(n)
 
 
-def _newton(dynamics: Dynamics, x: Array, t: Array, u: Array) -> Array:
+def _newton(model: StateSpace, x: Array, t: Array, u: Array) -> Array:
     """The zeros that Newton's method reaches from ``x``, with steps of bounded length."""
     roots = []
     for _ in range(_NEWTON_STEPS):
         with np.errstate(all="ignore"):
-            drift, jacobian = dynamics.linearise(x, np.repeat(t, len(x)), np.repeat(u, len(x), 0))
+            drift, jacobian = model.drift.linearise(
+                x, np.repeat(t, len(x)), np.repeat(u, len(x), 0)
+            )
         sound = np.isfinite(drift).all(1) & np.isfinite(jacobian).all((1, 2))
         x, drift, jacobian = x[sound], drift[sound], jacobian[sound]
         step = (np.linalg.pinv(jacobian) @ drift[..., None])[..., 0]

@@ -62,3 +62,13 @@ class Predictive(Protocol):
 
     def weights(self, data: Sequences) -> Weights:
         """How much each value and each step of ``data`` counts under the heavy tails."""
+
+
+class Simulator(Predictive, Protocol):
+    """A model of one equation, which can start from a state that the user gives."""
+
+    @property
+    def order(self) -> int: ...
+
+    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> Belief:
+        """Certainty of these states, each at the one row of a sequence of ``rows``."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
+from .._inference.conditioning import States
+from .._model.statespace import StateSpace
 from .._numerics.arrays import Array
 from .._numerics.blocks import symmetric_root
-from .._numerics.dynamics import Dynamics, States
 from .._numerics.integrator import Schedule, integrate
 from .._numerics.sequences import Sequences
 
@@ -18,11 +21,16 @@ _PATHS = 512  # equations drawn at once
 _WIDTH = 2048  # paths times sequences in one step, so that its features stay in cache
 _BLOCK = 1_000_000  # numbers in one block of states
 
-Block = tuple[slice, Array, Array]
+
+class Block(NamedTuple):
+    paths: slice
+    rows: Array
+    states: Array  # (paths, rows, states)
+    seed: int  # of those paths' draws from the posterior
 
 
 def sample_paths(
-    dynamics: Dynamics,
+    model: StateSpace,
     start: States,
     future: Sequences,
     n_paths: int,
@@ -32,15 +40,15 @@ def sample_paths(
 ) -> Iterator[Block]:
     """Simulate each start through its sequence of ``future``, without observation noise.
 
-    Each path draws its own start state and its own equation. Yields ``(paths, rows, states)``,
-    with ``states`` shaped (paths, rows, states), in blocks that cover each path and row once.
+    Each path draws its own start state and its own equation. The blocks cover each path and row
+    once.
 
     With ``for_moments`` every sequence gets the same random numbers, in pairs of opposite sign.
     Its mean is then more exact, and does not depend on the sequences beside it.
     """
-    schedule = Schedule.of(start.times, start.controls, future, dynamics.max_step)
+    schedule = Schedule.of(start.rows, future, model.max_step)
     _check_work(schedule.totals, n_paths)
-    return _blocks(dynamics, start, schedule, n_paths, seed, for_moments)
+    return _blocks(model, start, schedule, n_paths, seed, for_moments)
 
 
 def _check_work(totals: Array, n_paths: int) -> None:
@@ -60,18 +68,21 @@ def _check_work(totals: Array, n_paths: int) -> None:
 
 
 def _blocks(
-    dynamics: Dynamics, start: States, schedule: Schedule, n_paths: int, seed: int, shared: bool
+    model: StateSpace, start: States, schedule: Schedule, n_paths: int, seed: int, shared: bool
 ) -> Iterator[Block]:
     totals, arrivals = schedule.totals.astype(int), schedule.arrivals
-    offsets, n_states = schedule.offsets, start.mean.shape[1]
+    offsets, n_states = schedule.offsets, model.layout.size
     # Sequences of like length go together, so that few steps are padding.
     order = np.argsort(-totals, kind="stable")
     order = order[np.diff(offsets)[order] > 0]
     roots = symmetric_root(start.covariance)
+    means = np.broadcast_to(start.mean, (n_paths, *roots.shape[:2]))
+    jumps = model.jumps if model.jumps and model.jumps.rate else None
     for first in range(0, n_paths, _PATHS):
         size = min(_PATHS, n_paths - first)
         paths, rng = slice(first, first + size), np.random.default_rng([seed, first])
-        field, rewind = dynamics.draw(size, rng), rng.bit_generator.state
+        own_seed = int(rng.integers(2**62))
+        field, rewind = model.draw(size, own_seed), rng.bit_generator.state
         for i in range(0, len(order), _WIDTH // size):
             group = order[i : i + _WIDTH // size]
             if shared:
@@ -79,19 +90,29 @@ def _blocks(
             rows, column = _rows_by_arrival(offsets, arrivals, group)
             due = arrivals[rows]
             offset = _normal(rng, (1, size, len(group), n_states), shared)[0]
-            x = start.mean[group] + (offset.swapaxes(0, 1) @ roots[group]).swapaxes(0, 1)
+            x = means[paths, group] + (offset.swapaxes(0, 1) @ roots[group]).swapaxes(0, 1)
             done, taken = 0, 0
             while done < len(rows):
                 n_running = max(1, np.count_nonzero(totals[group] > taken))
                 x = x[:, :n_running] if taken else x
                 stop = min(taken + max(1, _BLOCK // x.size), int(due[-1]))
                 steps = schedule.steps(group[: x.shape[1]], taken, stop)
-                noise = _normal(rng, (stop - taken, *x.shape), shared)
-                states = integrate(field, x, steps, noise, dynamics.corrector)
+                shape = stop - taken, *x.shape[:2], n_states + (jumps is not None)
+                noise = _normal(rng, shape, shared)
+                leaps = jumps.draw(ndtr(noise[..., -1]), steps.lengths[:, None]) if jumps else None
+                states = integrate(
+                    field,
+                    x,
+                    steps,
+                    noise[..., :n_states],
+                    model.corrector,
+                    leaps,
+                    model.impulses(steps),
+                )
                 reached = slice(done, np.searchsorted(due, stop, side="right"))
                 if reached.stop > done:
                     found = states.swapaxes(0, 1)[:, due[reached] - taken, column[reached]]
-                    yield paths, rows[reached], found
+                    yield Block(paths, rows[reached], found, own_seed)
                 x, done, taken = states[-1], int(reached.stop), stop
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from .._numerics.arrays import Array
-from .._numerics.dynamics import States
 from .._numerics.sequences import Sequences
-from .._prediction.fitted import Fitted
-from .._prediction.query import Query
+from .._prediction.predictive import Belief, Draws, Moments, Predictive, Simulator, Weights
 from ._state_map import StateMap
 
 _BLOCK = 4_000_000  # numbers in one working array
@@ -21,14 +20,14 @@ _ROUNDING = 1e-9  # a smaller reconstruction error, in standard deviations, is n
 
 
 class TransformedModel:
-    """Answers what `Fitted` does about forecasts, by way of ``inner``.
+    """A `Predictive` by way of ``inner``, and a `Simulator` if that is one.
 
     An observation is the inverse transform of the inner model's, plus a Gaussian residual with the
     covariance of the reconstruction errors on ``data``.
     """
 
-    def __init__(self, inner: Fitted, state_map: StateMap, data: Sequences) -> None:
-        self.inner, self.map, self.order = inner, state_map, inner.order
+    def __init__(self, inner: Predictive, state_map: StateMap, data: Sequences) -> None:
+        self.inner, self.map = inner, state_map
         states = state_map.forward(data.values)
         self.extent = np.nanmin(states, axis=0), np.nanmax(states, axis=0)
         self.residual_root = _root(data.values - state_map.backward(states), state_map.scale)
@@ -36,39 +35,40 @@ class TransformedModel:
         typical = state_map.forward(state_map.centre[None])
         self.noise = np.sqrt(self._spread(typical, inner.noise)[1][0] ** 2 + self.residual_variance)
 
-    def encode(self, data: Sequences) -> Sequences:
-        return replace(data, values=self.map.forward(data.values))
+    def around(self, inner: Predictive) -> TransformedModel:
+        """The same transform around another model of the same states."""
+        other = copy.copy(self)
+        other.inner = inner
+        return other
 
-    def decode(self, paths: Array, samples: Array, seed: int) -> tuple[Array, Array]:
-        samples = self._backward(samples)
-        if len(root := self.residual_root):
-            rng = np.random.default_rng([seed, 2])
-            for sample in samples:
-                sample += rng.standard_normal((len(sample), len(root))) @ root
-        return self._backward(paths), samples
+    @property
+    def order(self) -> int:
+        return cast(Simulator, self.inner).order
 
-    def final_states(self, data: Sequences) -> States:
-        return self.inner.final_states(self.encode(data))
+    def condition(self, data: Sequences, since: Belief | None = None) -> Belief:
+        return self.inner.condition(self._encode(data), since)
 
-    def exact_states(self, x: Array, t: Array, u: Array, velocity: Array | None) -> States:
+    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> Belief:
         if velocity is not None:
             velocity = np.einsum("nij,nj->ni", self._jacobian(self.map.transform, x), velocity)
-        return self.inner.exact_states(self.map.forward(x), t, u, velocity)
+        return cast(Simulator, self.inner).belief_at(
+            self.map.forward(x), velocity, self._encode(rows)
+        )
 
-    def paths(
-        self, start: States, future: Sequences, n_paths: int, seed: int
-    ) -> tuple[Array, Array]:
-        return self.decode(*self.inner.paths(start, future, n_paths, seed), seed)
+    def sample(self, start: Belief, future: Sequences, n_paths: int, seed: int) -> Draws:
+        return self._decode(self.inner.sample(start, self._encode(future), n_paths, seed), seed)
 
-    def moments(
-        self, start: States, future: Sequences, n_paths: int, seed: int
-    ) -> tuple[Array, Array]:
+    def sample_given(self, data: Sequences, future: Sequences, n_paths: int, seed: int) -> Draws:
+        draws = self.inner.sample_given(self._encode(data), self._encode(future), n_paths, seed)
+        return self._decode(draws, seed)
+
+    def moments(self, start: Belief, future: Sequences, n_paths: int, seed: int) -> Moments:
         """The moments of the inverted paths, which are not the inverted moments."""
-        n_rows = len(future.times)
+        n_rows, future = len(future.times), self._encode(future)
         origin, total, squares = np.zeros((3, n_rows, len(self.map.labels)))
         group = max(1, _BLOCK // (n_rows * len(self.map.new_labels)))
         for done in range(0, n_paths, group):
-            paths, samples = self.inner.paths(
+            paths, samples = self.inner.sample(
                 start, future, min(group, n_paths - done), seed + done
             )
             if not done:
@@ -82,14 +82,31 @@ class TransformedModel:
                     squares += np.einsum("pij,pij->ij", offsets, offsets)
         mean = total / (2 * n_paths)
         variance = np.maximum(squares / (2 * n_paths) - mean**2, 0)
-        return origin + mean, np.sqrt(variance + self.residual_variance)
+        return Moments(origin + mean, np.sqrt(variance + self.residual_variance))
 
-    def smooth(self, data: Sequences) -> tuple[Array, Array]:
-        return self._spread(*self.inner.smooth(self.encode(data)))
+    def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
+        mean, std = self._spread(*self.inner.smooth(self._encode(data), noisy=noisy))
+        return Moments(mean, np.sqrt(std**2 + noisy * self.residual_variance))
 
-    def log_likelihood(self, data: Sequences) -> Array:
+    def residuals(self, data: Sequences) -> Array:
+        """Of the transformed states, where the noise is Gaussian."""
+        return self.inner.residuals(self._encode(data))
+
+    def weights(self, data: Sequences) -> Weights:
+        """A column counts no more than any transformed state that depends on it."""
+        slopes = np.abs(
+            self._jacobian(self.map.transform, self.map.centre[None])[0] * self.map.scale
+        )
+        depends, missing = slopes > 1e-6 * slopes.max(), np.isnan(data.values)
+        least = (
+            np.fmin.reduce(np.where(depends, part[..., None], 1), axis=1)
+            for part in self.inner.weights(self._encode(data))
+        )
+        return Weights(*(np.where(missing, np.nan, part) for part in least))
+
+    def log_densities(self, data: Sequences) -> Array:
         """The inner likelihood, the residual's, and the change of variables to both."""
-        encoded, scale = self.encode(data), self.map.scale
+        encoded, scale = self._encode(data), self.map.scale
         root = self.residual_root[: max(len(scale) - encoded.values.shape[1], 0)]
         whitening = np.linalg.pinv(root / scale) / scale[:, None]
 
@@ -110,7 +127,18 @@ class TransformedModel:
             residuals = coordinates(x)[:, encoded.values.shape[1] :]
             misfit = whole * (residuals**2 + np.log(2 * np.pi)).sum(1)
             terms[rows] = (np.linalg.slogdet(gram)[1] - misfit) / 2
-        return self.inner.log_likelihood(encoded) + np.bincount(owner, terms, len(data))
+        return self.inner.log_densities(encoded) + terms
+
+    def _encode(self, data: Sequences) -> Sequences:
+        return replace(data, values=self.map.forward(data.values))
+
+    def _decode(self, draws: Draws, seed: int) -> Draws:
+        samples = self._backward(draws.samples)
+        if len(root := self.residual_root):
+            rng = np.random.default_rng([seed, 2])
+            for sample in samples:
+                sample += rng.standard_normal((len(sample), len(root))) @ root
+        return Draws(self._backward(draws.paths), samples)
 
     def _backward(self, states: Array) -> Array:
         """States with no inverse, as Box-Cox has some, are held to the range of the data."""
@@ -137,15 +165,6 @@ class TransformedModel:
         """Of shape (rows, outputs, inputs). Steps go up, away from a logarithm's zero."""
         here, steps = function(x), _STEP * self.map.scale
         return np.stack([function(x + step) - here for step in np.diag(steps)], axis=-1) / steps
-
-
-@dataclass(frozen=True)
-class TransformedQuery(Query):
-    """Draws the smoothed rows in the transformed space too, so that all keep to its range."""
-
-    def draws(self, model: Any, n_paths: int, seed: int) -> tuple[Array, Array]:
-        inner = replace(self, known=model.encode(self.known))
-        return model.decode(*Query.draws(inner, model.inner, n_paths, seed), seed)
 
 
 def _root(errors: Array, scale: Array) -> Array:

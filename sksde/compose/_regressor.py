@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 
 from .._boundary.batch import Batch
-from .._boundary.schema import Schema
 from .._estimators.forecasting import ForecastingRegressor
 from .._numerics.sequences import Sequences
 from .._prediction.query import Query
 from .._wrappers import set_innermost
-from ._model import TransformedModel, TransformedQuery
+from ._model import TransformedModel
 from ._transformer import SequenceTransformer
 
 
@@ -85,9 +84,11 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     def _fit(self, X: Any, y: Any) -> None:
         self._check_parameters()
         # Faults in the data are named here, by the user's own columns, before they are mixed.
-        Schema.learn(
-            X, y, time=self.time, dt=self.dt, time_unit=self.time_unit, controls=self.controls
-        )
+        if self.regressor.events:
+            raise ValueError(
+                "events add to a state, which a transform would change. Leave one out."
+            )
+        self._learn_schema(X, y)
         regressor = clone(self.regressor)
         if y is None:
             transformer = SequenceTransformer(
@@ -101,8 +102,14 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
         self.transformer_ = transformer
         super()._fit(X, y)
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Any:
+    def _fit_model(
+        self, data: Sequences, seed: int, progress: Callable[[str], None]
+    ) -> TransformedModel:
         return TransformedModel(self.regressor_._model, self.transformer_._map, data)
+
+    @property
+    def _simulator(self) -> TransformedModel:
+        return cast(TransformedModel, self._model).around(self.regressor_._simulator)
 
     def _depends_on_time(self) -> bool:
         return self.regressor_._depends_on_time()
@@ -113,7 +120,7 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     def _query(self, X: Any) -> tuple[Batch, Query]:
         batch, query = super()._query(X)
         self._check_transformable(batch, query.known, "the first rows of ", " Raise n_context.")
-        return batch, TransformedQuery(**vars(query))
+        return batch, query
 
     def _read_states(self, X: Any, y: Any = None) -> Batch:
         batch = super()._read_states(X, y)

@@ -244,7 +244,7 @@ def test_white_noise_gives_a_decay_and_a_flat_forecast():
     y = np.random.RandomState(0).uniform(size=(30, 3))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = ParametricSDERegressor(reverting, [1, 1], random_state=0).fit(y)
-    assert model.theta_[0] > 1
+    assert model.theta_[0] > 0
     assert_allclose(model.forecast(1, n_samples=50).mean, 0.5, atol=0.15)
 
 

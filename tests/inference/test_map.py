@@ -14,7 +14,7 @@ from sksde._inference.grid import Grid
 from sksde._numerics.sequences import Sequences
 from sksde._published.map import posterior as posterior_module
 from sksde._published.map.posterior import N_PATHS, Posterior
-from sksde._published.map.start import initial_dynamics
+from sksde._published.map.start import initial_model
 from sksde.datasets import VanDerPol
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -28,14 +28,14 @@ def tiny():
     data = Sequences.join([times], [values])
     grid = Grid.of(data, 1.0)
     settings = Settings(n_inducing=4, lengthscale=np.array([1.0, 2.0]), time_lengthscale=0.7)
-    dynamics = initial_dynamics(grid, grid.guess(np.zeros(2)), settings, rng)
-    posterior = Posterior(dynamics, data, values[:1])
+    model = initial_model(grid, grid.guess(np.zeros(2)), settings, rng)
+    posterior = Posterior(model, data, values[:1])
     return data, posterior, 0.5 * rng.normal(size=4 * 3 + 2), posterior.draw_noise(rng)
 
 
 def test_the_log_posterior_is_the_formula_of_the_paper(tiny):
     data, posterior, flat, noise = tiny
-    points = posterior.dynamics.force.basis.kernels[0].kernel.centres
+    points = posterior.model.drift.force.basis.kernels[0].kernel.centres
 
     def process(z, scales, white):
         def kernel(a):

@@ -9,7 +9,7 @@ from sksde._fitting.evidence.bases import initial_drift
 from sksde._fitting.evidence.regression import Quadratic, regress
 from sksde._fitting.evidence.selection import hedge, select
 from sksde._fitting.evidence.settings import Settings
-from sksde._model.gp_dynamics import Inputs
+from sksde._model.inputs import Inputs
 
 
 def test_posterior_and_evidence_agree_with_function_space():

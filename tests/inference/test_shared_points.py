@@ -21,7 +21,7 @@ MODELS = [
 def test_shared_points_and_increments_give_the_kicks_of_repeated_ones(model, n_points):
     rng = np.random.default_rng(0)
     model.fit(CoxIngersollRoss().sample(2, 150, random_state=0))
-    field, shape = model._model.dynamics.draw(6, rng), (6, n_points, 1)
+    field, shape = model._equation.model.draw(6, 0), (6, n_points, 1)
     x, increments = rng.normal(size=(1, n_points, 1)), rng.normal(size=(6, 1, 1))
     t, u = np.zeros(n_points), np.empty((n_points, 0))
     repeated = field.kick(x + np.zeros(shape), t, u, increments + np.zeros(shape))

@@ -6,7 +6,7 @@ from truth import jacobian
 
 from sksde._fitting.evidence.bases import initial_drift
 from sksde._fitting.evidence.settings import KERNELS, Settings
-from sksde._model.gp_dynamics import Inputs
+from sksde._model.inputs import Inputs
 from sksde._numerics.box import Box
 from sksde._numerics.inducing import Recipe
 from sksde._numerics.kernels import Matern, SquaredExponential

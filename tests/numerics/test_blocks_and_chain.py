@@ -51,7 +51,9 @@ def test_chain_agrees_with_dense_algebra(n, size, seed):
     solution = np.linalg.solve(dense, right.reshape(-1, 3))
     assert_allclose(chain.solve(right).reshape(-1, 3), solution, atol=1e-10)
     assert_allclose(chain.covariances[0], own, atol=1e-10)
-    assert_allclose(chain.covariances[1], below.swapaxes(1, 2), atol=1e-10)
+    assert_allclose(chain.covariances[1][1:], below.swapaxes(1, 2), atol=1e-10)
+    root = chain.colour(np.eye(n * size).reshape(n, size, -1)).reshape(n * size, -1)
+    assert_allclose(root @ root.T, np.linalg.inv(dense), atol=1e-10)
 
 
 def test_an_indefinite_chain_is_refused():

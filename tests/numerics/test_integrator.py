@@ -7,7 +7,7 @@ from autograd import grad
 from autograd.builtins import tuple as autograd_tuple
 from numpy.testing import assert_allclose
 
-from sksde._model.gp_dynamics import Inputs
+from sksde._model.inputs import Inputs
 from sksde._model.taped import TapedGP
 from sksde._numerics.adjoint import rollout
 from sksde._numerics.basis import Basis, PotentialBasis, divergence_free_coupling

@@ -1,22 +1,26 @@
-"""One model held against all tracks: its likelihood, and the scores that the next step needs."""
+"""One model held against all the data: its likelihood, and the scores that a step needs."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
 import numpy as np
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._inference.outliers import Excesses
+from ..._inference.trajectory import Trajectory
+from ..._model.learned import LearnedModel
+from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.process import Process
-from .likelihood import Local, Track, bends
+from ..variances import Residuals, VarianceScore
+from .covariances import components_of
+from .likelihood import Expansion, allows_for_curvature
 from .log_scale import ScaleScore
 from .regression import Quadratic
-from .variances import Residuals, VarianceScore
 
 _POOL = 1000  # states among which inducing points are picked
 _COVERED, _CELL = 200_000, 0.3  # states searched for rare places, and the size of a place
@@ -25,54 +29,53 @@ _SHARPNESS = 2.5  # the shortest lengthscale, in standard deviations of the stat
 _HELD = 40_000_000  # numbers that the linearisations kept between passes may take
 
 
-def pool_of(dynamics: GPDynamics, tracks: list[Track], size: int = _POOL) -> Array:
-    """An even sample of the inputs that the tracks visit, (columns, n)."""
-    stride = sum(len(track.grid) for track in tracks) // size + 1
-    return np.hstack([dynamics.inputs(*track.points(stride)) for track in tracks])
+def pool_of(model: LearnedModel, trajectories: list[Trajectory], size: int = _POOL) -> Array:
+    """An even sample of the inputs that the trajectories visit, (columns, n)."""
+    stride = sum(len(own.grid) for own in trajectories) // size + 1
+    return np.hstack([model.drift.inputs(*own.points(stride)) for own in trajectories])
 
 
-def covering_pool(dynamics: GPDynamics, tracks: list[Track]) -> Array:
-    """Inputs from every place that the tracks visit, however rarely, (columns, n)."""
-    inputs = pool_of(dynamics, tracks, _COVERED)
+def covering_pool(model: LearnedModel, trajectories: list[Trajectory]) -> Array:
+    """Inputs from every place that the trajectories visit, however rarely, (columns, n)."""
+    inputs = pool_of(model, trajectories, _COVERED)
     cells = np.round(inputs / (_CELL * inputs.std(1, keepdims=True) + 1e-12))
-    first = np.sort(np.unique(np.pi ** np.linspace(0, 4, len(cells)) @ cells, return_index=True)[1])
-    return np.hstack([pool_of(dynamics, tracks), inputs[:, first[:: len(first) // _POOL + 1]]])
+    keys = np.random.default_rng(0).random(len(cells)) @ cells
+    first = np.sort(np.unique(keys, return_index=True)[1])
+    return np.hstack([pool_of(model, trajectories), inputs[:, first[:: len(first) // _POOL + 1]]])
 
 
 @dataclass(frozen=True)
 class Scores:
-    """What the residuals say of the variances, and the tracks that go with them."""
+    """What the residuals say of the variances, and the trajectories that go with them."""
 
     variances: VarianceScore
     scales: list[ScaleScore]
-    tracks: list[Track]
+    trajectories: list[Trajectory]
 
     def __add__(self, other: Scores) -> Scores:
-        return Scores(
-            self.variances + other.variances, self.scales + other.scales, self.tracks + other.tracks
-        )
+        mine, theirs = vars(self).values(), vars(other).values()
+        return Scores(*(a + b for a, b in zip(mine, theirs, strict=True)))
 
     @classmethod
-    def of(cls, local: Local, shifts: Array, structure: str, with_scales: bool) -> Scores:
+    def of(cls, local: Expansion, shifts: Array, with_scales: bool) -> Scores:
         """After the ``shifts`` of `Residuals.of`."""
-        dynamics, grid, track, smoothed = local.dynamics, local.grid, local.track, local.smoothed
-        anchor = track.states if track.anchor is None else track.anchor
-        known = grid.times[:-1], grid.controls[:-1]
-        scale = dynamics.step_scale(anchor[:-1], *known, grid.steps)
-        residuals, move = Residuals.of(local.filter, scale, shifts)
+        model, grid, smoothed = local.model, local.grid, local.smoothed
+        residuals, components = Residuals.of(local.filter, shifts), components_of(smoothed)
         filtered, scales = None, []
         if with_scales:
             filtered = local.filter.mean
-            n_channels = 1 if structure == "scalar" else len(dynamics.q)
-            inputs = dynamics.inputs(filtered[:-1], *known)
-            scales = [ScaleScore.of(residuals, dynamics.q, inputs, n_channels)]
-        uncertainty = smoothed.uncertainty if bends(dynamics) else None
-        track = Track(grid, smoothed.mean + move.clip(-1, 1), filtered, uncertainty)
-        return cls(VarianceScore.of(residuals, dynamics.q, structure), scales, [track])
+            inputs = model.drift.inputs(filtered, grid.times, grid.controls)
+            scales = [ScaleScore.of(residuals, components[0], blocks.previous(inputs.T).T)]
+        trajectory = replace(
+            smoothed.advanced(smoothed.move + residuals.move.clip(-1, 1)),
+            anchor=filtered,
+            uncertainty=smoothed.uncertainty if allows_for_curvature(model) else None,
+        )
+        return cls(VarianceScore.of(residuals, components), scales, [trajectory])
 
 
 class Assessment:
-    """A pass over the tracks, which expands the log-likelihood in the weights of ``basis``.
+    """A pass over the data, which expands the log-likelihood in the weights of ``basis``.
 
     The linearisations are ``held`` for further passes if they are small enough. ``also`` sees
     each in this pass.
@@ -80,55 +83,62 @@ class Assessment:
 
     def __init__(
         self,
-        dynamics: GPDynamics,
-        tracks: list[Track],
+        model: LearnedModel,
+        trajectories: list[Trajectory],
         basis: Basis,
         joint: bool,
-        screen: bool,
-        also: Callable[[Local], None] | None = None,
+        reweigh: bool,
+        also: Callable[[Expansion], None] | None = None,
     ) -> None:
-        self.dynamics, self.joint = dynamics, joint
-        n_states = dynamics.inputs.n_states
-        size = sum(len(track.grid) for track in tracks) * (25 * n_states**2 + 3 * basis.size)
-        self.held: list[Local] = []
-        self.tracks: list[Track] = []
+        self.model, self.joint, layout = model, joint, model.layout
+        size = sum(len(own.grid) for own in trajectories) * (25 * layout.size**2 + 3 * basis.size)
+        self.held: list[Expansion] = []
+        self.trajectories: list[Trajectory] = []
+        self.excesses: list[Excesses] = []
         self.log_likelihood = 0.0
         # The shortest scale of each input that the approximation can be trusted with.
-        self.finest = np.empty(dynamics.inputs.season_columns.stop)
+        self.finest = np.empty(model.drift.inputs.size)
 
-        def visit(track: Track) -> Quadratic:
-            local = Local(dynamics, track, screen=screen)
+        def visit(trajectory: Trajectory) -> Quadratic:
+            local = Expansion(model, trajectory, reweigh=reweigh)
             self.log_likelihood += local.smoothed.log_likelihood
-            self.tracks.append(local.track)
-            if size < _HELD or len(tracks) == 1:
+            self.trajectories.append(local.trajectory)
+            self.excesses += Excesses.of(local.smoothed)
+            if size < _HELD or len(trajectories) == 1:
                 self.held.append(local)
-            if len(self.tracks) == 1:
-                self.finest[n_states:] = local.grid.steps[local.grid.linked].mean()
-                self.finest[:n_states] = _SHARPNESS * np.sqrt(np.median(local.blur, axis=0))
+            if len(self.trajectories) == 1:
+                self.finest[layout.n_moving :] = (
+                    local.grid.steps.sum() / local.grid.linked.sum().clip(1) + 1e-12
+                )
+                self.finest[: layout.n_moving] = _SHARPNESS * np.sqrt(
+                    np.median(local.blur, axis=0).clip(1e-12)
+                )
             if also:
                 also(local)
             return local.quadratic(basis, joint)
 
-        self.quadratic = reduce(add, map(visit, tracks))
-        self.pool = pool_of(dynamics, self.tracks)
+        self.quadratic = reduce(add, map(visit, trajectories))
+        self.pool = pool_of(model, self.trajectories)
 
-    def _locals(self) -> Iterator[Local]:
-        return iter(self.held) if self.held else (Local(self.dynamics, t) for t in self.tracks)
+    def _expansions(self) -> Iterator[Expansion]:
+        if self.held:
+            return iter(self.held)
+        return (Expansion(self.model, own) for own in self.trajectories)
 
     def expand(self, basis: Basis) -> Quadratic:
         """The same expansion in another basis."""
-        return reduce(add, (local.quadratic(basis, self.joint) for local in self._locals()))
+        return reduce(add, (local.quadratic(basis, self.joint) for local in self._expansions()))
 
-    def scores_after(self, force: Process, structure: str, with_scales: bool) -> Scores:
+    def scores_after(self, force: Process, with_scales: bool) -> Scores:
         """The scores once the drift has become ``force``."""
         # Adding the root's columns into a few, with signs, keeps the trace that is needed of it.
         number = np.arange(force.rank)
         probes = np.zeros((force.rank, min(_PROBES, force.rank)))
-        probes[number, number % _PROBES] = np.where(number * (number + 7) // 5 % 3, 1, -1)
-        loose = force.deviations(probes)
+        probes[number, number % _PROBES] = np.random.default_rng(0).choice([-1, 1], force.rank)
+        spread = force.deviations(probes)
 
-        def scores(local: Local) -> Scores:
-            shifts = [local.change(force.basis, force.weights), local.shifts(force.basis, loose)]
-            return Scores.of(local, np.concatenate(shifts, axis=2), structure, with_scales)
+        def scores(local: Expansion) -> Scores:
+            shifts = [local.change(force.basis, force.weights), local.shifts(force.basis, spread)]
+            return Scores.of(local, np.concatenate(shifts, axis=2), with_scales)
 
-        return reduce(add, map(scores, self._locals()))
+        return reduce(add, map(scores, self._expansions()))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._model.gp_dynamics import Inputs
+from ..._model.inputs import Inputs
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis, curl_free_coupling, divergence_free_coupling
 from ..._numerics.inducing import Recipe
@@ -75,8 +75,7 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
 
 def initial_log_scale(settings: Settings, inputs: Inputs, n_outputs: int, pool: Array) -> Process:
     """Constant diffusion, in a basis that lets it vary."""
-    fixed = settings.diffusion_lengthscale
-    scales = None if fixed is None else np.full(n_outputs, fixed)
+    scales = settings.diffusion_lengthscale
     recipes = _recipes(SquaredExponential, inputs, scales, None, _DIFFUSION_INDUCING, pool)
     kernels = tuple(recipe.resolve(recipe.typical, pool, 1e-2) for recipe in recipes)
     linear = products([*range(inputs.time_column), *inputs.season_columns[:2]], 1, mixed=False)

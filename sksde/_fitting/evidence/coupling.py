@@ -7,10 +7,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ..._numerics.arrays import Array
 from ..._numerics.process import Process
-from .likelihood import Local
+from .likelihood import Expansion
 
 
-def coupled_weights(process: Process, gradient: Array, held: list[Local], rate: float) -> Array:
+def coupled_weights(process: Process, gradient: Array, held: list[Expansion], rate: float) -> Array:
     """The joint Gauss–Newton weights, by conjugate gradients from those of ``process``.
 
     Its posterior is the preconditioner, and ``rate`` shortens the step as in `Quadratic.damped`.

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._inference.trajectory import Trajectory
+from ..._model.learned import LearnedModel
 from ..._model.outskirts import REACH, Outskirts, stable_part
+from ..._model.start import Start
+from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.basis import PotentialBasis
 from ..._numerics.box import Box
 from ..._numerics.process import Process
 from .assessment import pool_of
-from .likelihood import Track
 
 _MARGIN = 1.0  # standard deviations past the data within which a polynomial is left as it is
 _SCALE_MARGIN = 1.5  # by which the log of the diffusion may pass its range on the data
@@ -23,39 +25,52 @@ _TREND = 0.5  # mean rate of change, over its spread, from which a state has a t
 _POINTS = 300
 
 
-def speed(dynamics: GPDynamics, track: Track) -> Array:
+def speed(model: LearnedModel, trajectory: Trajectory) -> Array:
     """About the largest modulus of the Jacobian's eigenvalues, at a sample of the states."""
-    power = dynamics.linearise(*track.points(len(track.grid) // _POINTS + 1))[1]
+    power = model.drift.linearise(*trajectory.points(len(trajectory.grid) // _POINTS + 1))[1]
     for _ in range(3):
         power = power @ power
     return (power**2).sum((1, 2)) ** (1 / 16)
 
 
-def finish(dynamics: GPDynamics, tracks: list[Track], link: float) -> GPDynamics:
-    """Tame the drift outside the tracks, and set the integrator's step. ``link`` is the fit's."""
-    columns, pool = dynamics.inputs, pool_of(dynamics, tracks)
-    share = _kernel_share(dynamics.force, pool)
+def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> LearnedModel:
+    """Tame the drift outside the data, and set the integrator's step. ``link`` is the fit's."""
+    columns, pool = model.drift.inputs, pool_of(model, trajectories)
+    share = _kernel_share(model.drift.force, pool)
     # Monomials extrapolate, and kernels hardly do.
-    box = _box(dynamics, tracks, _MARGIN * (1 - 0.9 * share))
-    duration = sum(track.grid.steps.sum() for track in tracks)
-    if dynamics.log_scale is not None:
-        seen = dynamics.log_scale(pool).clip(*dynamics.scale_range)
-        dynamics = replace(
-            dynamics,
-            log_scale=dynamics.log_scale.confined(box),
+    box = _box(model, trajectories, _MARGIN * (1 - 0.9 * share))
+    duration = sum(trajectory.grid.steps.sum() for trajectory in trajectories)
+    diffusion = model.diffusion
+    if diffusion.log_scale is not None:
+        seen = diffusion.log_scale(pool).clip(*diffusion.scale_range)
+        diffusion = replace(
+            diffusion,
+            log_scale=diffusion.log_scale.confined(box),
             scale_range=(seen.min() - _SCALE_MARGIN, seen.max() + _SCALE_MARGIN),
         )
     # The integrator's error in phase, (step * speed)² / 6, should be lost in the diffusion.
-    speeds = speed(dynamics, tracks[0])
-    angle = np.clip(0.45 * (np.diag(dynamics.q).max() * dynamics.stochastic) ** 0.25, 0.08, 0.3)
+    speeds = speed(model, trajectories[0])
+    angle = np.clip(
+        0.45 * (model.diffusion.q.variances.max() * model.diffusion.stochastic) ** 0.25, 0.08, 0.3
+    )
     typical = max(np.quantile(speeds, 0.75), float(columns.timed), columns.frequency, 0.5)
     max_step = min(angle / typical, 1 / max(speeds.max(), 1e-9), link)
-    return replace(
-        dynamics,
-        force=dynamics.force.confined(box),
-        outskirts=_outskirts(dynamics, pool, box, share, duration),
-        max_step=float(max_step),
-    )
+    outskirts = _outskirts(model, pool, box, share, duration)
+    drift = replace(model.drift, force=model.drift.force.confined(box), outskirts=outskirts)
+    start = _start(model, trajectories[0])
+    return replace(model, drift=drift, diffusion=diffusion, start=start, max_step=float(max_step))
+
+
+def _start(model: LearnedModel, trajectory: Trajectory) -> Start:
+    """Each state forgets as fast as its drift and its diffusion carry it across its range."""
+    points, start = trajectory.points(len(trajectory.grid) // _POINTS + 1), model.start
+    spread, variance = points[0].std(0).clip(1e-3), start.variance.copy()
+    if "level" in model.layout:  # a first row then says as much of the level as of the position
+        variance[model.layout["position"]] = spread[model.layout["position"]] ** 2
+        start = replace(start, flat=np.zeros(len(spread), bool))
+    diffusion = blocks.diagonal(model.diffusion.with_slack(*points)).mean(0)
+    forgetting = np.sqrt((model.drift(*points) ** 2).mean(0)) / spread + diffusion / (2 * variance)
+    return replace(start, variance=variance, forgetting=forgetting)
 
 
 def _kernel_share(force: Process, pool: Array) -> float:
@@ -66,9 +81,9 @@ def _kernel_share(force: Process, pool: Array) -> float:
     return min(share, 1)
 
 
-def _box(dynamics: GPDynamics, tracks: list[Track], margin: float) -> Box:
-    columns = dynamics.inputs
-    inputs = [columns(*track.points()) for track in tracks]
+def _box(model: LearnedModel, trajectories: list[Trajectory], margin: float) -> Box:
+    columns = model.drift.inputs
+    inputs = [columns(*trajectory.points()) for trajectory in trajectories]
     low = np.min([each.min(1) for each in inputs], axis=0)[:, None]
     high = np.max([each.max(1) for each in inputs], axis=0)[:, None]
     low[: columns.time_column] -= margin
@@ -77,12 +92,12 @@ def _box(dynamics: GPDynamics, tracks: list[Track], margin: float) -> Box:
     return Box(low, high)
 
 
-def _line(dynamics: GPDynamics, pool: Array, force: Array) -> tuple[Array, Array]:
+def _line(model: LearnedModel, pool: Array, force: Array) -> tuple[Array, Array]:
     """The force's regression on its inputs but time, and only the stable part of it in the states.
 
     The mean Jacobian would not do: among several wells it is the stiffness within one.
     """
-    columns, centre = dynamics.inputs, pool.mean(1)
+    columns, centre = model.drift.inputs, pool.mean(1)
     centred = pool - centre[:, None]
     centred[columns.time_column : columns.season_columns.start] = 0
     gram = centred @ centred.T + 0.01 * pool.shape[1] * np.eye(len(pool))
@@ -92,20 +107,24 @@ def _line(dynamics: GPDynamics, pool: Array, force: Array) -> tuple[Array, Array
 
 
 def _outskirts(
-    dynamics: GPDynamics, pool: Array, box: Box, kernel_share: float, duration: float
+    model: LearnedModel, pool: Array, box: Box, kernel_share: float, duration: float
 ) -> Outskirts:
-    process, n_forced, n_states = dynamics.force, len(dynamics.q), dynamics.inputs.n_states
+    process, n_forced, n_states = (
+        model.drift.force,
+        model.layout.n_positions,
+        model.drift.inputs.n_states,
+    )
     basis, force = process.basis, process(pool)
-    line, intercept = _line(dynamics, pool, force)
+    line, intercept = _line(model, pool, force)
     stiffness = np.clip(np.abs(force).max() / REACH, 0.01, 0.5)
     spring = -stiffness * np.tile(np.eye(n_forced), n_states // n_forced)
     if isinstance(basis, PotentialBasis):
         line[:] = 0  # it would break the field's structure
-    rates = force if dynamics.order == 1 else pool[n_forced:n_states]
+    rates = force if model.layout.order == 1 else pool[n_forced:n_states]
     steady = np.abs(rates.mean(1)) < _TREND * rates.std(1)
     # A polynomial flow may swing far out by rights, so there a state must be seen to return.
     stationary = -np.diag(line[:, :n_forced]) * duration > _RETURNS
-    if kernel_share > 0.3 and not (dynamics.inputs.timed or isinstance(basis, PotentialBasis)):
+    if kernel_share > 0.3 and not (model.drift.inputs.timed or isinstance(basis, PotentialBasis)):
         stationary |= steady
 
     nearness = basis.nearness(pool, basis.features(pool))

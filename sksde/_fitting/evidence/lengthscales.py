@@ -110,7 +110,7 @@ def bases_for_more(
 def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regression:
     """The best of the present scales and some distant ones."""
     for i, recipe in enumerate([term.recipe for term in regression.process.basis.kernels]):
-        for ladder in distant_scales(recipe, here.dynamics.inputs.time_column):
+        for ladder in distant_scales(recipe, here.model.drift.inputs.time_column):
             for rung in ladder:
                 basis = regression.process.basis
                 log_scales = np.where(np.isnan(rung), basis.kernels[i].log_scales, rung)

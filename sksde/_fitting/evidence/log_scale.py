@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._model.covariance import Covariance
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.process import Process
+from ..variances import Component, Residuals
 from .regression import Quadratic, Regression
-from .variances import Residuals
 
 _LONGEST_STEP = 1.5  # in the log of a variance
 
@@ -25,11 +26,12 @@ class ScaleScore:
     information: Array  # (links, channels)
 
     @classmethod
-    def of(cls, residuals: Residuals, q: Array, inputs: Array, n_channels: int) -> ScaleScore:
-        observed, expected = residuals.moments(len(q))
-        squares, freedom = (np.einsum("nij,ij->ni", a, q) for a in (observed, expected))
+    def of(cls, residuals: Residuals, diffusion: Component, inputs: Array) -> ScaleScore:
+        (scores, expected), q = diffusion.scores(residuals), diffusion.covariance.matrix
+        squares = np.sum([score * (score @ q) for score in scores], axis=0)
+        freedom = np.einsum("nij,ij->ni", expected, q)
         information = (freedom + blocks.diagonal(expected) * np.diag(q)).clip(0) / 4
-        if n_channels == 1:
+        if diffusion.covariance.form == "scalar":
             squares, freedom = squares.sum(1, keepdims=True), freedom.sum(1, keepdims=True)
             information = freedom.clip(0) / 2
         # The overall level has its own update, so only the shape is left to fit here.
@@ -49,12 +51,12 @@ class ScaleScore:
 
 
 def stepped(
-    regression: Regression, old: Process, q: Array, pool: Array, rate: float
-) -> tuple[Process, Array]:
+    regression: Regression, old: Process, q: Covariance, pool: Array, rate: float
+) -> tuple[Process, Covariance]:
     """A safe step from ``old`` towards the regression, with its constant term moved into ``q``."""
     change = np.abs(regression.process(pool) - old(pool)).max()
     new = regression.shortened(rate * min(1, _LONGEST_STEP / max(change, 1e-12)))
     constant, weights = new.basis.parts[-1].start, new.weights.copy()
     scale = np.exp(weights[:, constant].clip(-_LONGEST_STEP, _LONGEST_STEP) / 2)
     weights[:, constant] = 0
-    return replace(new, weights=weights), q * np.outer(scale, scale)
+    return replace(new, weights=weights), replace(q, matrix=q.matrix * np.outer(scale, scale))

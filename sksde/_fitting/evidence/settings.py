@@ -1,13 +1,17 @@
-"""What the user asked of a GP model, in standard units."""
+"""What the user asked of a GP model."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..._model.gp_dynamics import Inputs
+from ..._inference.grid import Grid
+from ..._model.families import Family
+from ..._model.inputs import Inputs
+from ..._model.units import Units
 from ..._numerics.arrays import Array
+from ..._numerics.sequences import Sequences
 
 KERNELS = ("rbf", "matern", "spectral_mixture", "divergence_free", "curl_free")
 STRUCTURED = ("divergence_free", "curl_free")
@@ -18,6 +22,7 @@ class Settings:
     """The estimator's parameters of the same names. None stands for ``"auto"``."""
 
     stochastic: bool = True
+    method: str = "auto"
     kernel: str = "rbf"
     order: int | None = None
     period: float = 0.0  # zero for none
@@ -25,10 +30,46 @@ class Settings:
     time_lengthscale: float | None = np.inf
     n_inducing: int | None = None
     diffusion_type: str | None = None
-    diffusion_lengthscale: float | None = None
+    diffusion_lengthscale: Array | None = None  # one per state; infinite for a constant one
     max_iter: int = 100
     tol: float = 0.1
+    families: dict[int, Family] = field(default_factory=dict)
+    robust: Array | bool = True  # which columns' noise has a heavy tail
+    jumps: bool = True  # whether the steps have one
+    events: Array | None = None  # (kinds, columns) what a unit of each adds
+    levels: bool = False  # whether each sequence may have a level of its own
     state_scales: Array = field(default_factory=lambda: np.ones(1))  # in the user's units
+
+    def standardised(self, units: Units) -> Settings:
+        """From the user's columns and time to the standard ones."""
+        scale = units.columns
+        lengthscale, of_diffusion = (
+            None if own is None else own[scale.kept]
+            for own in (self.lengthscale, self.diffusion_lengthscale)
+        )
+        return replace(
+            self,
+            period=self.period * units.rate,
+            lengthscale=lengthscale,
+            time_lengthscale=self.time_lengthscale and self.time_lengthscale * units.rate,
+            diffusion_lengthscale=of_diffusion,
+            families=units.standard_families(self.families),
+            robust=np.broadcast_to(self.robust, len(scale.mean))[scale.kept],
+            events=None if self.events is None else self.events[:, scale.kept] / scale.size,
+            state_scales=scale.size,
+        )
+
+    @property
+    def plain(self) -> bool:
+        """Whether the columns are the positions with Gaussian noise, and nothing else acts."""
+        return not (self.families or self.levels or self.events is not None)
+
+    @property
+    def constant_diffusion(self) -> bool:
+        return self.diffusion_lengthscale is not None and np.inf in self.diffusion_lengthscale
+
+    def explains_peaks(self, data: Sequences | Grid) -> bool:
+        return bool(self.period or data.controls.size or data.events.size)
 
     def inputs(self, n_states: int, n_controls: int) -> Inputs:
         frequency = 2 * np.pi / self.period if self.period else 0.0

@@ -14,12 +14,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._model.learned import LearnedModel
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
 from ..._numerics.monomials import ONE, Monomials
 from .fit import Fit
-from .likelihood import Track
 from .regression import Quadratic, best_monomials, regress
 
 # Log prior odds against a term of each degree. A printed term is a claim, so they are longer
@@ -37,7 +36,7 @@ class Terms:
     kernel_share: Array  # (outputs,) of the force's mean square, which the terms leave
 
 
-def sparse_terms(fit: Fit, dynamics: GPDynamics, origin: Array) -> Terms:
+def sparse_terms(fit: Fit, model: LearnedModel, origin: Array) -> Terms:
     """``origin`` has one entry per input column; ``dynamics`` is the final model."""
     process, quadratic = fit.regression.process, fit.regression.quadratic
     basis, part = process.basis, process.basis.parts[-1]
@@ -56,7 +55,7 @@ def sparse_terms(fit: Fit, dynamics: GPDynamics, origin: Array) -> Terms:
     costs = _COSTS[basis.monomials.degrees - isinstance(basis, PotentialBasis)]
     chosen = regress(moved, basis, best_monomials(moved, basis, variances, costs)).process
 
-    readout = _readout(basis, factors, len(dynamics.q))
+    readout = _readout(basis, factors, model.layout.n_positions)
     coefficients = readout(chosen.weights[None, :, part])[0]
     spread = sum(
         (
@@ -65,9 +64,9 @@ def sparse_terms(fit: Fit, dynamics: GPDynamics, origin: Array) -> Terms:
         ).sum(0)
         for block in chosen.blocks
     )
-    points = Track(fit.grid, fit.states).points(len(fit.grid) // 1000 + 1)
-    force = dynamics.drift(*points)[:, -len(dynamics.q) :].T
-    monomials = Monomials(basis.monomials.factors)(dynamics.inputs(*points) - origin[:, None])
+    points = fit.trajectory.points(len(fit.trajectory.grid) // 1000 + 1)
+    force = model.drift(*points)[:, model.layout.forced].T
+    monomials = Monomials(basis.monomials.factors)(model.drift.inputs(*points) - origin[:, None])
     left = ((force - coefficients @ monomials) ** 2).mean(1) / (force**2).mean(1).clip(1e-300)
     return Terms(factors, coefficients, np.sqrt(spread), left.clip(0, 1))
 

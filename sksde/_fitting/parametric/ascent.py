@@ -64,7 +64,7 @@ def newton_step(point: Likelihood, information: Array) -> tuple[Array, float]:
     # The user's diffusion has no log scale of its own on which to limit the step.
     growth = np.einsum("p,pnii->i", step[:n_theta], point.diffusion_slopes[:n_theta])
     if growth.any():
-        level = np.einsum("nii->i", point.smoothed.step_covariance)
+        level = np.einsum("nii->i", point.smoothed.links.covariance[point.smoothed.grid.linked])
         step /= max(1, np.abs(growth * point.smoothed.grid.steps.mean() / level).max() / 1.5)
     return step, float(point.gradient @ step - step @ information @ step / 2)
 
@@ -93,5 +93,8 @@ def _search_line(point: Likelihood, step: Array, gain: float, stiffest: float) -
 
 def _stiffness(point: Likelihood) -> float:
     s = point.smoothed
-    square = np.abs(np.einsum("nij,nji->n", s.jacobian, s.jacobian)).mean() / s.jacobian.shape[1]
+    square = (
+        np.abs(np.einsum("nij,nji->n", s.links.jacobian, s.links.jacobian)).mean()
+        / s.links.jacobian.shape[1]
+    )
     return float(np.sqrt(square) * s.grid.steps.max())

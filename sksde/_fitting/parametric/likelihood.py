@@ -14,10 +14,12 @@ import numpy as np
 from ..._inference.curvature import Curvature
 from ..._inference.filtering import Filter
 from ..._inference.grid import Grid
+from ..._inference.links import diffusion_factors
 from ..._inference.smoothing import Smoothed, smooth
+from ..._inference.trajectory import Trajectory
 from ..._model.known.dynamics import NOISE_FLOOR, ParametricDynamics
 from ..._numerics.arrays import Array
-from ..._numerics.blocks import outer
+from ..._numerics.blocks import apply, diagonal, identity, outer, sandwich, transpose
 
 _STATE_TOL = 2e-3
 _SHAPE_STEP = 1e-5
@@ -35,7 +37,7 @@ class Likelihood:
     def of(
         cls, dynamics: ParametricDynamics, free_noise: Array, grid: Grid, states: Array
     ) -> Likelihood:
-        smoothed = smooth(dynamics, grid, states, states, tol=_STATE_TOL)
+        smoothed = smooth(dynamics.model, Trajectory(grid, states, states), tol=_STATE_TOL)
         return cls(dynamics, free_noise, smoothed, states).anchored()
 
     def anchored(self) -> Likelihood:
@@ -53,11 +55,9 @@ class Likelihood:
         model = replace(model, theta=theta, shape=shape, noise=noise)
         states = self.smoothed.mean if states is None else states
         smoothed = smooth(
-            model,
-            self.smoothed.grid,
-            states,
-            self.anchor,
-            curvature=self.curvature,
+            model.model,
+            Trajectory(self.smoothed.grid, states, self.anchor),
+            self.curvature,
             tol=_STATE_TOL,
             max_iter=12,
         )
@@ -112,45 +112,55 @@ class Likelihood:
         model, grid = self.dynamics, self.smoothed.grid
         system = model.system
         if system.diffusion_function is not None:
-            at = self.anchor[:-1], grid.times[:-1], grid.controls[:-1]
+            at = [np.roll(part, 1, axis=0) for part in (self.anchor, grid.times, grid.controls)]
             return system.parameters.differentiate(lambda p: system.diffusion(p, *at), model.theta)
         steps = _SHAPE_STEP * np.eye(len(model.shape))
         above, below = model.form(model.shape + np.stack([steps, -steps]))
         flat = np.zeros((len(model.theta), *above.shape[1:]))
         return np.concatenate([flat, (above - below) / (2 * _SHAPE_STEP)])[:, None]
 
+    @cached_property
+    def _factors(self) -> tuple[Array, Array]:
+        s = self.smoothed
+        return diffusion_factors(s.grid.steps, s.links.jacobian, identity(*s.around.shape))
+
     def _value(self) -> float:
         return self.smoothed.log_likelihood
 
     def _squared_pulls(self) -> tuple[Array, Array]:
         s = self.smoothed
-        return outer(s.step_pull, s.step_pull), s.data_pull**2
+        return outer(s.step_score, s.step_score), s.data_score**2
 
     def _gradient(self) -> Array:
         model, s = self.dynamics, self.smoothed
         system, points = model.system, s.grid.points(s.around)
         in_drift, in_jacobian = s.drift_gradient if self.curvature is None else s.drift_score
         of_steps, of_data = self._squared_pulls()
-        in_diffusion = (of_steps - s.step_pull_covariance) * (s.grid.steps / 2)[:, None, None]
+        in_diffusion = (
+            sum(sandwich(transpose(f), of_steps - s.step_score_covariance) for f in self._factors)
+            / 2
+        )
         gradient = np.einsum("pnij,nij->p", self.diffusion_slopes, in_diffusion)
         gradient[: len(model.theta)] += np.einsum("pni,ni->p", self.drift_slopes, in_drift)
         gradient[: len(model.theta)] += system.parameters.differentiate(
             lambda p: system.slope_along(p, *points, in_jacobian), model.theta
         )
-        in_log_noise = (of_data - s.data_pull_variance).sum(0) * model.noise / 2
+        in_log_noise = (of_data - diagonal(s.data_score_covariance)).sum(0) * model.noise / 2
         return np.concatenate([gradient, in_log_noise[self.free_noise]])
 
     def _information(self) -> Array:
         s, n_theta, size = self.smoothed, len(self.dynamics.theta), len(self.vector)
-        steps = np.zeros((*s.step_pull.shape, n_theta + size))
-        data = np.zeros((*s.data_pull.shape, n_theta + size))
+        steps = np.zeros((*s.step_score.shape, n_theta + size))
+        data = np.zeros((*s.data_score.shape, n_theta + size))
         steps[..., :n_theta] = self.theta_shifts
-        pull = s.step_pull * s.grid.steps[:, None]
-        through_diffusion = np.einsum("pnij,nj->nip", self.diffusion_slopes, pull)
+        through_diffusion: Array = sum(  # type: ignore[assignment]
+            f @ np.einsum("pnij,nj->nip", self.diffusion_slopes, apply(transpose(f), s.step_score))
+            for f in self._factors
+        )
         first_noise = n_theta + through_diffusion.shape[-1]
         steps[..., n_theta:first_noise] = through_diffusion
         columns = first_noise + np.arange(len(self.free_noise))
-        data[:, self.free_noise, columns] = (s.data_pull * s.noise)[:, self.free_noise]
+        data[:, self.free_noise, columns] = (s.data_score * self.dynamics.noise)[:, self.free_noise]
         drift, variances = np.hsplit(self.filter.whiten(steps, data), [n_theta])
         information = variances.T @ variances / 2
         information[:n_theta, :n_theta] += drift.T @ drift

@@ -63,11 +63,11 @@ def _refine(
 
     if problem.hidden.any():
         old, hidden = problem.system.units, problem.hidden
-        values = old.user_values(states)
-        scale = np.maximum(values.std(0), 1e-3 * old.scale)
+        values = old.states.linear(states)
+        scale = np.maximum(values.std(0), 1e-3 * old.states.size)
         problem = problem.with_hidden_units(values.mean(0)[hidden], scale[hidden])
-        states = problem.system.units.standard_values(values)
-        variances = variances * (old.scale / problem.system.units.scale) ** 2
+        states = problem.system.units.states.standardise(values)
+        variances = variances * (old.states.size / problem.system.units.states.size) ** 2
 
     # A variance that the rough fit drove to zero would be slow to come back.
     noise = rough.dynamics.noise
@@ -107,9 +107,9 @@ def _match_increments(problem: Problem) -> Array:
     """Gradient matching on the slopes between rows."""
     data, system = problem.data, problem.system
     grid = Grid.of(data, np.inf)
-    links = np.flatnonzero(grid.linked)
+    links = np.flatnonzero(grid.steps[1:])
     links = links[:: len(links) // 2000 + 1]
-    x, h = grid.guess(np.zeros(data.values.shape[1])), grid.steps[links, None]
+    x, h = grid.guess(np.zeros(data.values.shape[1])), grid.steps[links + 1, None]
     change = x[links + 1] - x[links]
     weight = 1 / (h + problem.typical_gap)
     weight = weight / np.sqrt(((weight * change) ** 2).mean(0) + FLOOR)

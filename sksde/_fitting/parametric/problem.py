@@ -14,6 +14,7 @@ from ..._model.known.diffusion import ConstantDiffusion
 from ..._model.known.dynamics import NOISE_FLOOR, ParametricDynamics
 from ..._model.known.equation import Points, UserFunction
 from ..._model.known.system import Parameters, System
+from ..._model.scale import Scale, moments
 from ..._model.units import Units
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
@@ -47,13 +48,14 @@ class Problem:
         diffusion_function: Callable[..., Any] | None = None,
         hidden_guess: Array | None = None,
     ) -> Problem:
-        units, hidden = Units.of(raw, reduce=False), _never_observed(raw)
+        units, hidden = Units.of(raw, own=range(raw.values.shape[1])), _never_observed(raw)
+        units = replace(units, controls=Scale.plain(*moments(raw.controls)))
         width = _VAGUE if hidden_guess is None else 1
         if hidden_guess is None:
-            hidden_guess = np.full(hidden.sum(), units.mean[~hidden].mean())
-        scale = np.maximum(np.abs(hidden_guess) / 2, units.scale[~hidden].mean())
+            hidden_guess = np.full(hidden.sum(), units.states.mean[~hidden].mean())
+        scale = np.maximum(np.abs(hidden_guess) / 2, units.states.size[~hidden].mean())
         units = _with_columns(units, hidden, hidden_guess, scale)
-        points = Points(Grid.of(raw, np.inf).guess(units.mean), raw.times, raw.controls)
+        points = Points(Grid.of(raw, np.inf).guess(units.states.mean), raw.times, raw.controls)
         at = parameters.start, parameters.names, points
         drift, diffusion = UserFunction.checked(equation, *at, label="equation"), None
         if diffusion_function is not None:
@@ -74,7 +76,7 @@ class Problem:
     @cached_property
     def known_noise(self) -> Array:
         """Variances in standard units."""
-        variance = (self.known_std / self.system.units.scale) ** 2
+        variance = (self.known_std / self.system.units.states.size) ** 2
         return np.where(self.hidden, NOISE_FLOOR, variance.clip(NOISE_FLOOR))
 
     @property
@@ -84,7 +86,9 @@ class Problem:
     @property
     def form(self) -> ConstantDiffusion:
         own = self.system.diffusion_function is not None
-        return ConstantDiffusion("none" if own else self.diffusion_type, self.system.units.scale)
+        return ConstantDiffusion(
+            "none" if own else self.diffusion_type, self.system.units.states.size
+        )
 
     @cached_property
     def typical_gap(self) -> float:
@@ -99,8 +103,10 @@ class Problem:
     def dynamics(self, theta: Array, shape: Array, noise: Array) -> ParametricDynamics:
         units, hidden = self.system.units, self.hidden
         mean, std = np.zeros(len(noise)), np.full(len(noise), _VAGUE)
-        mean[hidden] = (self.hidden_start[0] - units.mean[hidden]) / units.scale[hidden]
-        std[hidden] = self.hidden_start[1] / units.scale[hidden]
+        mean[hidden] = (self.hidden_start[0] - units.states.mean[hidden]) / units.states.size[
+            hidden
+        ]
+        std[hidden] = self.hidden_start[1] / units.states.size[hidden]
         noise = np.where(np.isnan(self.known_noise), noise, self.known_noise)
         return ParametricDynamics(self.system, theta, self.form, shape, noise, (mean, std**2))
 
@@ -114,6 +120,7 @@ def _never_observed(data: Sequences) -> Array:
 
 
 def _with_columns(units: Units, columns: Array, mean: Array, scale: Array) -> Units:
-    means, scales = units.mean.copy(), units.scale.copy()
+    means, scales = units.states.mean.copy(), units.states.size.copy()
     means[columns], scales[columns] = mean, scale
-    return replace(units, mean=means, loading=np.diag(scales))
+    both = Scale.plain(means, scales)
+    return replace(units, columns=both, states=both)

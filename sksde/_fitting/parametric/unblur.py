@@ -52,5 +52,5 @@ def unblur(top: Likelihood, progress: Callable[[str], None]) -> ParametricDynami
 
 def _bent(point: Likelihood, vector: Array) -> Likelihood:
     s = point.smoothed
-    curvature = Curvature.of(point.dynamics, s.grid, s.mean, s.uncertainty)
+    curvature = Curvature.of(s.model, replace(s.advanced(), uncertainty=s.uncertainty))
     return replace(point, curvature=curvature).at(vector)

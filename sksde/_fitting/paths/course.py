@@ -33,10 +33,10 @@ class Course:
     @classmethod
     def of(cls, fit: Fit, *, loose: bool = False) -> Course:
         """The drift of a ``loose`` flow is smooth, so its steps need not heed stage 1's."""
-        grid, step = fit.grid, _STEP if loose else min(_STEP, 2 * fit.dynamics.max_step)
+        grid, step = fit.trajectory.grid, _STEP if loose else min(_STEP, 2 * fit.model.max_step)
         # Smoothed starts would know the future that they are asked to forecast.
-        states = Filter(Smoothed(fit.dynamics, grid, fit.states)).mean
-        rows, stretch = grid.rows, np.cumsum(grid.first)[grid.rows]
+        states = Filter(Smoothed(fit.model, fit.trajectory)).mean
+        rows, stretch = grid.rows, grid.stretch[grid.rows] + 1
         # Rows much closer than a step would spend the horizon on a short time.
         gaps = np.diff(grid.times[rows])[np.diff(stretch) == 0]
         gap = np.median(gaps) if len(gaps) else step
@@ -50,13 +50,17 @@ class Course:
             for start, stop, n in zip(edges[:-1], edges[1:], pieces, strict=True)
         ]
         cuts = np.unique(np.append(np.concatenate(offsets), len(rows)))
-        segments = Sequences(grid.times[rows], grid.values[rows], grid.controls[rows], cuts)
+        inflation = fit.trajectory.inflation
+        values = (
+            grid.values if inflation is None else np.where(inflation.values, np.nan, grid.values)
+        )
+        segments = Sequences(grid.times[rows], values[rows], grid.controls[rows], cuts)
         return cls(Grid.of(segments, step), states[rows], rows, step)
 
     @cached_property
     def ahead(self) -> Array:
         """How many steps follow each row in its segment."""
-        ends = np.flatnonzero(np.append(~self.grid.linked, True))
+        ends = np.flatnonzero(np.append(~self.grid.linked[1:], True))
         return ends[np.searchsorted(ends, self.grid.rows)] - self.grid.rows
 
     @cached_property
@@ -100,7 +104,7 @@ class Course:
         """The steps of the windows that start at these rows."""
         links, inside = self._links(rows, n_steps)
         grid = self.grid
-        return Steps(grid.times[links], grid.steps[links] * inside, grid.controls[links])
+        return Steps(grid.times[links], grid.steps[links + 1] * inside, grid.controls[links])
 
     def targets(self, rows: Array, n_steps: int) -> Array:
         """What was observed after each of those steps, (steps, windows, observed), or NaN."""

@@ -10,7 +10,7 @@ import numpy as np
 from autograd import grad
 from autograd.extend import defvjp, primitive
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._model.learned import LearnedModel, with_force
 from ..._model.taped import TapedGP
 from ..._numerics.adam import Adam
 from ..._numerics.adjoint import Parameters, rollout
@@ -43,34 +43,40 @@ class Matcher:
     def __init__(
         self, start: Start, course: Course, rng: np.random.Generator, *, scalar: bool
     ) -> None:
-        self.dynamics = dynamics = start.dynamics
+        self.model = model = start.model
         self.course, self.rng, self.jolts = course, rng, start.jolts
-        self.n_forced = len(dynamics.q)
+        self.n_forced = model.layout.n_positions
         self.sharing = np.ones((1, self.n_forced)) if scalar else np.eye(self.n_forced)
-        scale = None if dynamics.log_scale is None else dynamics.log_scale.basis
-        self.field = TapedGP(dynamics.inputs, dynamics.force.basis, scale)
+        scale = None if model.diffusion.log_scale is None else model.diffusion.log_scale.basis
+        self.field = TapedGP(model.drift.inputs, model.drift.force.basis, scale)
         # Along these axes, equal steps move the drift near the data about equally.
         levels, axes = np.linalg.eigh(start.gram)
         self.axes = axes / np.sqrt((levels.clip(0) + _RIDGE) * len(levels))
         self.bank = np.empty(0, _SINGLE)
 
-    def changed(self, change: Array) -> GPDynamics:
+    def changed(self, change: Array) -> LearnedModel:
         (weights,), (factors,) = self._unpack(change[None])
-        dynamics = self.dynamics
-        assert dynamics.outskirts is not None
-        force = replace(dynamics.force, weights=weights).confined(dynamics.outskirts.box)
-        return replace(dynamics, force=force, q=dynamics.q * np.outer(factors, factors))
+        model = self.model
+        assert model.drift.outskirts is not None
+        force = replace(model.drift.force, weights=weights).confined(model.drift.outskirts.box)
+        q = replace(model.diffusion.q, matrix=model.diffusion.q.matrix * np.outer(factors, factors))
+        return replace(with_force(model, force), diffusion=replace(model.diffusion, q=q))
 
     def _unpack(self, changes: Array) -> tuple[Array, Array]:
         """The force's weights, and the factor on each forced state's kicks."""
-        weights = self.dynamics.force.weights
+        weights = self.model.drift.force.weights
         moves = changes[:, : weights.size].reshape(-1, *weights.shape) @ self.axes.T
         return weights + moves, np.exp(changes[:, weights.size :] @ self.sharing)
 
-    def descend(self, starts: Sequence[Array], progress: Callable[[str], None]) -> Array:
-        """One change for each set of starts, all trained in the same rollouts."""
+    def descend(
+        self, starts: Sequence[Array], progress: Callable[[str], None]
+    ) -> tuple[Array, bool]:
+        """One change for each set of starts, all trained in the same rollouts.
+
+        They have converged if the last quarter of the steps moved them little beside the rest.
+        """
         course, horizon = self.course, self.course.horizon
-        changes = np.zeros((len(starts), self.dynamics.force.weights.size + len(self.sharing)))
+        changes = np.zeros((len(starts), self.model.drift.force.weights.size + len(self.sharing)))
         adam = Adam(changes.shape, 0.99, clip=True)
         size = horizon * len(starts) * _WINDOWS * _PATHS * len(self.jolts.roughness)
         self.bank = self.rng.standard_normal(8 * size, _SINGLE)
@@ -81,19 +87,21 @@ class Matcher:
             for own, weights in zip(starts, odds, strict=True)
         ]
         for i, rows in enumerate(np.hstack(drawn)):
+            if i == 3 * _ITERATIONS // 4:
+                earlier = changes.copy()
             progress("paths")
             done = i / _ITERATIONS
             n_steps = int(np.ceil(horizon * min(1, 0.06 + 1.3 * done)))
             rate = _RATE * min(1, (i + 1) / 10) * (1 + np.cos(np.pi * done)) / 2
             changes -= rate * adam.direction(self._gradient(changes, rows, n_steps))
-        return changes
+        return changes, bool(np.linalg.norm(changes - earlier) < np.linalg.norm(changes) / 4)
 
     def _gradient(self, changes: Array, rows: Array, n_steps: int) -> Array:
-        dynamics, basis = self.dynamics, self.dynamics.force.basis
+        model, basis = self.model, self.model.drift.force.basis
         weights, factors = self._unpack(changes)
-        parameters = [basis.expand(weights), factors[..., None] * dynamics.root]
-        if dynamics.log_scale is not None:
-            parameters.append(np.tile(dynamics.log_scale.coefficients, (len(changes), 1, 1)))
+        parameters = [basis.expand(weights), factors[..., None] * model.diffusion.root]
+        if model.diffusion.log_scale is not None:
+            parameters.append(np.tile(model.diffusion.log_scale.coefficients, (len(changes), 1, 1)))
         single = tuple(each.astype(_SINGLE) for each in parameters)
         with np.errstate(all="ignore"):
             in_force, in_root, *_ = grad(self._score)(single, rows, n_steps)
@@ -108,7 +116,9 @@ class Matcher:
         states = rollout(parameters, start, self.field, course.steps(rows, n_steps), noise, True)
         targets = course.targets(rows, n_steps)
         seen = ~np.isnan(targets)
-        offsets = self._noise(targets.shape) * np.sqrt(self.dynamics.noise) - np.nan_to_num(targets)
+        offsets = self._noise(targets.shape) * np.sqrt(
+            self.model.observation.noise.variances
+        ) - np.nan_to_num(targets)
         weights = seen * self.jolts.roughness[: self.n_forced] ** (-4 / 3)
         misses = states[1:, 0, :, : self.n_forced] + offsets.astype(_SINGLE)
         misses = misses * weights.astype(_SINGLE)

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._model.learned import LearnedModel, with_force
+from ..._model.observation import Misfit
+from ..._numerics.arrays import Array
 from ..evidence import Fit
-from ..evidence.likelihood import Local, Track
+from ..evidence.likelihood import Expansion
 from ..evidence.regression import regress
 from .course import N_FOLDS, Course
 from .matching import Matcher
@@ -21,11 +24,17 @@ from .trial import Trial
 # What stage 2 must gain in log CRPS, and how surely. A full stage 1 is better at short horizons,
 # and loses more by leaving out a fold. But a loose flow has already shown stage 1 to be unsound.
 _CLEARLY, _AT_ALL = (0.15, 0.9), (0.0, 0.5)
+_ONSET = 2.0  # radians over which the misfit, which was measured on long windows, sets in
+
+
+class Refined(NamedTuple):
+    model: LearnedModel
+    converged: bool
 
 
 def match_paths(
     fit: Fit, seed: int, progress: Callable[[str], None], *, loose: bool, always: bool
-) -> GPDynamics | None:
+) -> Refined | None:
     """The refined dynamics or, unless ``always``, None if they do not clearly beat stage 1."""
     course, rng = Course.of(fit, loose=loose), np.random.default_rng([seed, 2])
     folds = [course.starts_in(fold) for fold in range(N_FOLDS)]
@@ -37,37 +46,46 @@ def match_paths(
             )
         return None
     matcher = Matcher(
-        Start.of(fit, course, rng, loose=loose), course, rng, scalar=fit.structure == "scalar"
+        Start.of(fit, course, rng, loose=loose),
+        course,
+        rng,
+        scalar=fit.model.diffusion.q.form == "scalar",
     )
-    changes = matcher.descend([np.setdiff1d(course.starts, own) for own in folds], progress)
+    changes, converged = matcher.descend(
+        [np.setdiff1d(course.starts, own) for own in folds], progress
+    )
     trial = Trial.of([*map(matcher.changed, changes)], course, seed)
     bar = _AT_ALL if loose else _CLEARLY
     if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed), *bar):
         return None
-    return replace(matcher.changed(changes.mean(0)), misfit=trial.misfit)
+    return Refined(_with_misfit(matcher.changed(changes.mean(0)), trial.misfit), converged)
 
 
-def with_honest_noise(fit: Fit, seed: int) -> GPDynamics:
-    """Stage 1's dynamics, with the variance that its forecasts of held-out windows miss."""
+def with_honest_noise(fit: Fit, seed: int) -> LearnedModel:
+    """Stage 1's model, with the variance that its forecasts of held-out windows miss."""
     course = Course.of(fit)
     if not all(len(course.starts_in(fold)) for fold in range(N_FOLDS)):
-        return fit.dynamics
-    return replace(fit.dynamics, misfit=Trial.of([*_refits(fit, course)], course, seed).misfit)
+        return fit.model
+    return _with_misfit(fit.model, Trial.of([*_refits(fit, course)], course, seed).misfit)
 
 
-def _refits(fit: Fit, course: Course) -> Iterator[GPDynamics]:
+def _with_misfit(model: LearnedModel, variance: Array) -> LearnedModel:
+    return replace(model, observation=replace(model.observation, misfit=Misfit(variance, _ONSET)))
+
+
+def _refits(fit: Fit, course: Course) -> Iterator[LearnedModel]:
     """Stage 1 with its drift refitted without each fold, in one Gauss–Newton step."""
-    dynamics, process = fit.dynamics, fit.dynamics.force
+    model, process = fit.model, fit.model.drift.force
     fold_of_node = course.folds[
-        np.searchsorted(course.sources, np.arange(len(fit.grid)), "right") - 1
+        np.searchsorted(course.sources, np.arange(len(fit.trajectory.grid)), "right") - 1
     ]
     parts = []
     for fold in range(N_FOLDS):
         nodes = np.flatnonzero(fold_of_node == fold)
         with np.errstate(all="ignore"):
-            local = Local(dynamics, Track(fit.grid.take(nodes), fit.states[nodes]))
+            local = Expansion(model, fit.trajectory.take(nodes))
             parts.append(local.quadratic(process.basis, len(process.blocks) == 1))
     for fold in range(N_FOLDS):
         others = reduce(add, parts[:fold] + parts[fold + 1 :])
         force = regress(others, process.basis, process.variances).process
-        yield replace(dynamics, force=force)
+        yield with_force(model, force)

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._model.learned import LearnedModel, with_force
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
 from ..._numerics.monomials import ONE, Monomials, products
 from ..._numerics.process import Process
 from ..evidence import Fit
 from ..evidence.finish import finish
-from ..evidence.likelihood import Track
 from ..evidence.regression import Quadratic, regress
 from .course import Course
 from .triage import typical_distance
@@ -34,10 +33,12 @@ class Jolts:
     size: float
 
     @classmethod
-    def of(cls, dynamics: GPDynamics, course: Course, size: float) -> Jolts:
-        levels = np.log(np.diag(dynamics.q))
-        roughness = np.tile(np.exp(0.375 * (levels - levels.mean())).clip(0.5, 3), dynamics.order)
-        along = dynamics.drift(*course.points(slice(None))) / roughness
+    def of(cls, model: LearnedModel, course: Course, size: float) -> Jolts:
+        levels = np.log(model.diffusion.q.variances)
+        roughness = np.tile(
+            np.exp(0.375 * (levels - levels.mean())).clip(0.5, 3), model.layout.order
+        )
+        along = model.drift(*course.points(slice(None))) / roughness
         return cls(roughness, along / np.linalg.norm(along, axis=1)[:, None].clip(1e-12), size)
 
     def draw(self, rows: Array, rng: np.random.Generator) -> Array:
@@ -50,32 +51,36 @@ class Jolts:
 class Start:
     """Dynamics to improve on, and the geometry in which to do it."""
 
-    dynamics: GPDynamics
+    model: LearnedModel
     jolts: Jolts
     gram: Array  # mean product of the whitened features around the data
 
     @classmethod
     def of(cls, fit: Fit, course: Course, rng: np.random.Generator, *, loose: bool) -> Start:
         """Regress stage 1's drift on the data, carried out to displaced states, on a new basis."""
-        dynamics, n_forced = fit.dynamics, len(fit.dynamics.q)
-        jolts = Jolts.of(dynamics, course, 1.0 if loose else _CAUTION)
+        model, n_forced = fit.model, fit.model.layout.n_positions
+        jolts = Jolts.of(model, course, 1.0 if loose else _CAUTION)
         rows = np.linspace(0, len(course.states) - 1, _POINTS).astype(int)
         (x, t, u), offsets = course.points(rows), _REACH * jolts.draw(rows, rng)
-        wanted = (dynamics.drift(x, t, u) - _RETURN * offsets)[:, -n_forced:]
-        inputs = dynamics.inputs(x + offsets, t, u)
-        basis = _smooth_basis(dynamics.force.basis, dynamics.inputs.time_column, inputs[:, ::3])
+        wanted = (model.drift(x, t, u) - _RETURN * offsets)[:, -n_forced:]
+        inputs = model.drift.inputs(x + offsets, t, u)
+        basis = _smooth_basis(
+            model.drift.force.basis, model.drift.inputs.time_column, inputs[:, ::3]
+        )
         white = basis.whiten(basis.features(inputs))
-        precision = course.grid.steps.sum() / _POINTS / np.diag(dynamics.q).clip(1e-4)
+        precision = course.grid.steps.sum() / _POINTS / model.diffusion.q.variances.clip(1e-4)
         precision *= _TRUST
-        force = _regression(basis, white, wanted, precision, len(dynamics.force.weights))
-        flat, dynamics = white.reshape(-1, basis.size), replace(dynamics, force=force)
-        assert dynamics.outskirts is not None
-        outskirts = finish(dynamics, [Track(fit.grid, fit.states)], course.max_step).outskirts
+        force = _regression(basis, white, wanted, precision, len(model.drift.force.weights))
+        flat, model = white.reshape(-1, basis.size), with_force(model, force)
+        assert model.drift.outskirts is not None
+        outskirts = finish(model, [fit.trajectory], course.max_step).drift.outskirts
         assert outskirts is not None
         # Stage 1's box holds all the data, of which the fit's grid may be only a sample.
-        outskirts = replace(outskirts, box=dynamics.outskirts.box)
-        dynamics = replace(dynamics, outskirts=outskirts, max_step=course.max_step)
-        return cls(dynamics, jolts, flat.T @ flat / len(flat))
+        outskirts = replace(outskirts, box=model.drift.outskirts.box)
+        model = replace(
+            model, drift=replace(model.drift, outskirts=outskirts), max_step=course.max_step
+        )
+        return cls(model, jolts, flat.T @ flat / len(flat))
 
 
 def _smooth_basis(basis: Basis, n_variables: int, pool: Array) -> Basis:

@@ -99,7 +99,7 @@ def errors_persist(fit: Fit) -> bool:
 
 def leans_on_slack(fit: Fit) -> bool:
     """Whether an ODE needs more diffusion to pass through the data than its noise would hide."""
-    dynamics = fit.dynamics
-    return not dynamics.stochastic and bool(
-        (np.diag(dynamics.q) > 0.1 * dynamics.noise + 1e-4).any()
+    model = fit.model
+    return not model.diffusion.stochastic and bool(
+        (model.diffusion.q.variances > 0.1 * model.observation.noise.variances + 1e-4).any()
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ..._model.gp_dynamics import GPDynamics
+from ..._model.learned import LearnedModel
 from ..._numerics.arrays import Array
 from ..._numerics.integrator import integrate
 from ..._numerics.scoring_rules import normal_crps
@@ -30,22 +30,26 @@ class Trial:
     folds: Array  # (windows,)
 
     @classmethod
-    def of(cls, by_fold: list[GPDynamics], course: Course, seed: int) -> Trial:
-        """Forecast each fold's windows with that fold's dynamics."""
+    def of(cls, by_fold: list[LearnedModel], course: Course, seed: int) -> Trial:
+        """Forecast each fold's windows with that fold's model."""
         rng = np.random.default_rng(seed)
         n_steps = min(_BEYOND * course.horizon, course.ahead.max())
         errors, variances, windows = [], [], []
-        for fold, dynamics in enumerate(by_fold):
+        for fold, model in enumerate(by_fold):
             own = course.starts_in(fold)
             rows = own[:: len(own) // _WINDOWS + 1]
             start = np.tile(course.states[rows], (_PATHS, 1, 1))
             noise = rng.standard_normal((n_steps, *start.shape))
             states = integrate(
-                dynamics.draw(_PATHS, rng), start, course.steps(rows, n_steps), noise, True
+                model.draw(_PATHS, int(rng.integers(2**62))),
+                start,
+                course.steps(rows, n_steps),
+                noise,
+                True,
             )
-            observed = states[1:, ..., : len(dynamics.noise)]
+            observed = states[1:, ..., : len(model.observation.noise.variances)]
             errors.append(course.targets(rows, n_steps) - observed.mean(1))
-            variances.append(observed.var(1, ddof=1) + dynamics.noise)
+            variances.append(observed.var(1, ddof=1) + model.observation.noise.variances)
             windows.append(rows)
         rows = np.concatenate(windows)
         ends = course.grid.rows[rows] + course.ahead[rows]

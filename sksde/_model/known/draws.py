@@ -26,7 +26,7 @@ class Territory:
     def of(cls, system: System, theta: Array, x: Array, t: Array, u: Array) -> Territory:
         rows = np.linspace(0, len(x) - 1, _N_TYPICAL).astype(int)
         typical = x[rows], t[rows], u[rows]
-        zero = -system.units.mean / system.units.scale
+        zero = -system.units.states.mean / system.units.states.size
         size, own = x.max(0) - zero, np.eye(x.shape[1], dtype=bool)[:, None]
         at_zero, below = (
             np.einsum("ini->ni", system.drift(theta, np.where(own, level, x[rows]), *typical[1:]))

@@ -1,4 +1,4 @@
-"""The `Dynamics` of an equation with estimated parameters."""
+"""The model of an equation with estimated parameters."""
 
 from __future__ import annotations
 
@@ -9,6 +9,10 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.blocks import diagonal, symmetric_root
+from ..layout import Layout
+from ..observation import Misfit, Observation, PathFunction
+from ..start import Start
+from ..statespace import Kick, StateSpace
 from .diffusion import ConstantDiffusion
 from .draws import DrawnEquations, Territory
 from .system import System, where_defined
@@ -40,12 +44,15 @@ class ParametricDynamics:
     start_prior: tuple[Array, Array]
     max_step: float = 0.5
     posterior: Posterior | None = None  # set once the fit is done
-    corrector = True
 
-    @property
-    def forecast_noise(self) -> Array:
-        assert self.posterior is not None
-        return self.posterior.noise
+    @cached_property
+    def model(self) -> StateSpace:
+        observation = Observation.direct(self.noise)
+        if self.posterior is not None:
+            observation = replace(observation, misfit=Misfit(self.posterior.noise - self.noise))
+        layout, start = Layout.of(position=len(self.noise)), Start.of(*self.start_prior)
+        parts = _Drift(self), _Diffusion(self)
+        return StateSpace(layout, *parts, observation, start, max_step=self.max_step)
 
     @cached_property
     def constant_diffusion(self) -> Array:
@@ -69,16 +76,17 @@ class ParametricDynamics:
             return np.tile(self.constant_diffusion, (len(x), 1, 1))
         return self.system.diffusion(self.theta, x, t, u)[0]
 
-    def step_covariance(self, x: Array, t: Array, u: Array, h: Array) -> Array:
+    def with_slack(self, x: Array, t: Array, u: Array) -> Array:
         diffusion = self.diffusion(x, t, u)
         variances, floor = diagonal(diffusion), FLOOR * np.ones(x.shape)
         if self.system.diffusion_function is not None:
             # A price may span decades, and the floor must not hide the diffusion of its lows.
             floor *= np.where(variances > 0, self.system.magnitude(x) ** 2, 1)
         variances += floor + FLOOR * variances
-        return diffusion * h[:, None, None]
+        return diffusion
 
-    def draw(self, n_paths: int, rng: np.random.Generator) -> DrawnEquations:
+    def draw(self, n_paths: int, seed: int) -> DrawnEquations:
+        rng = np.random.default_rng(seed)
         assert self.posterior is not None
         spread, territory = self.posterior.spread, self.posterior.territory
         half = rng.standard_normal(((n_paths + 1) // 2, spread.shape[1])) @ spread.T
@@ -98,3 +106,34 @@ class ParametricDynamics:
         level = np.einsum("nii->", self.diffusion(x[rows], t[rows], u[rows])) / len(speeds)
         angle = np.clip((level / speed) ** 0.25 / 2, *_STEP_ANGLES)
         return replace(self, max_step=angle / speed)
+
+
+@dataclass(frozen=True)
+class _Drift:
+    of: ParametricDynamics
+
+    def __call__(self, x: Array, t: Array, u: Array) -> Array:
+        return self.of.drift(x, t, u)
+
+    def linearise(self, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
+        return self.of.linearise(x, t, u)
+
+    def covariance(self, x: Array, t: Array, u: Array) -> Array:
+        return self.of.drift_covariance(x, t, u)
+
+    def draw(self, n_paths: int, seed: int) -> PathFunction:
+        return self.of.draw(n_paths, seed).drift
+
+
+@dataclass(frozen=True)
+class _Diffusion:
+    of: ParametricDynamics
+
+    def __call__(self, x: Array, t: Array, u: Array) -> Array:
+        return self.of.diffusion(x, t, u)
+
+    def with_slack(self, x: Array, t: Array, u: Array) -> Array:
+        return self.of.with_slack(x, t, u)
+
+    def draw(self, n_paths: int, seed: int) -> Kick:
+        return self.of.draw(n_paths, seed).kick

@@ -55,7 +55,9 @@ class System:
         return any(f.uses_time for f in (self.equation, self.diffusion_function) if f is not None)
 
     def drift(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
-        return self.equation(theta, self._points(x, t, u)) / (self.units.scale * self.units.rate)
+        return self.equation(theta, self._points(x, t, u)) / (
+            self.units.states.size * self.units.rate
+        )
 
     def diffusion_root(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
         """The user's ``G``, (batches, n, states, noises): zero where it is not defined."""
@@ -64,7 +66,7 @@ class System:
         root = np.where(np.isfinite(root), root, 0)
         if root.ndim < 4:
             root = root.reshape(*root.shape[:2], -1, 1) * np.eye(x.shape[-1])
-        return root / (self.units.scale[:, None] * np.sqrt(self.units.rate))
+        return root / (self.units.states.size[:, None] * np.sqrt(self.units.rate))
 
     def diffusion(self, theta: Array, x: Array, t: Array, u: Array) -> Array:
         root = self.diffusion_root(theta, x, t, u)
@@ -101,17 +103,17 @@ class System:
 
     def magnitude(self, x: Array) -> Array:
         """Distance from the user's zero, between a thousandth of a standard deviation and one."""
-        return np.abs(x + self.units.mean / self.units.scale).clip(1e-3, 1)
+        return np.abs(x + self.units.states.mean / self.units.states.size).clip(1e-3, 1)
 
     def _points(self, x: Array, t: Array, u: Array) -> Points:
         units = self.units
         # One state at a time, as the equation reads them: a short last axis is slow in NumPy.
-        states = np.multiply(x.reshape(-1, x.shape[-1]), units.scale, order="F")
-        states += units.mean
+        states = np.multiply(x.reshape(-1, x.shape[-1]), units.states.size, order="F")
+        states += units.states.mean
         return Points(
             states.reshape(x.shape),
             units.user_times(t),
-            units.control_mean + u * units.control_scale,
+            units.controls.linear(u),
         )
 
 

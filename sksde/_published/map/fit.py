@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from autograd import value_and_grad
 
 from ..._fitting.evidence import Settings
-from ..._fitting.methods import Outcome, describe
+from ..._fitting.learned import Outcome
 from ..._inference.grid import Grid
+from ..._model.units import Units
 from ..._numerics.adam import Adam
 from ..._numerics.sequences import Sequences
 from .posterior import Posterior
-from .start import initial_dynamics
+from .start import initial_model
 
 _RATE, _DECAY, _ROUND = 0.001, 0.99, 20  # the rate falls by the factor after each round of steps
 _PATIENCE = 10  # rounds over which the gain is measured
@@ -23,13 +23,14 @@ _PATIENCE = 10  # rounds over which the gain is measured
 def fit_map(
     data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
 ) -> Outcome:
-    """Fit standardised ``data``, until ten rounds gain under ``tol`` per ten observed values."""
+    """Climb until ten rounds gain under ``tol`` per ten observed values."""
     _check(settings)
-    rng, gaps = np.random.default_rng(seed), np.diff(data.times) * (data.position[1:] > 0)
-    grid = Grid(data.times, data.values, data.controls, gaps, np.arange(len(data.times)))
+    units, rng = Units.of(data), np.random.default_rng(seed)
+    data, settings = units.standardise(data), settings.standardised(units)
+    grid = Grid.of(data, np.inf)
     states = grid.guess(np.zeros(data.values.shape[1]))
     posterior = Posterior(
-        initial_dynamics(grid, states, settings, rng), data, states[data.offsets[:-1]]
+        initial_model(grid, states, settings, rng), data, states[data.offsets[:-1]]
     )
     flat = posterior.initial(posterior.draw_noise(rng))
     adam, ascent = Adam(flat.shape, 0.999, clip=False), value_and_grad(posterior)
@@ -48,9 +49,8 @@ def fit_map(
         gain = history[-1] - history[max(0, len(history) - 1 - _PATIENCE)]
         converged = bool(gain < settings.tol * grid.counts.sum() / 10)
     value = np.mean([posterior(best, posterior.draw_noise(rng)) for _ in range(_ROUND)])
-    found = posterior.dynamics_at(best)
-    outcome = describe(found, found.sigma, "map", "scalar", len(history) - 1, converged)
-    return replace(outcome, log_posterior=float(value))
+    model = posterior.model_at(best)
+    return Outcome(model, units, "map", len(history) - 1, converged, log_posterior=float(value))
 
 
 def _check(settings: Settings) -> None:
@@ -59,6 +59,8 @@ def _check(settings: Settings) -> None:
         "order=2": settings.order == 2,
         "a period": settings.period > 0,
         f"diffusion_type={settings.diffusion_type!r}": settings.diffusion_type in ("diag", "full"),
+        "a likelihood other than Gaussian, or censoring": bool(settings.families),
+        "events": settings.events is not None,
     }
     for name, asked in extras.items():
         if asked:

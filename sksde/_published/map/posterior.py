@@ -9,12 +9,13 @@ import numpy as np
 from autograd.builtins import tuple as traced_tuple
 from autograd.tracer import getval
 
+from ..._model.observation import Observation
 from ..._model.taped import TapedGP
 from ..._numerics.adjoint import rollout
 from ..._numerics.arrays import Array
 from ..._numerics.integrator import Schedule
 from ..._numerics.sequences import Sequences
-from .dynamics import MapDynamics
+from .diffusion import MapModel
 
 N_PATHS = 16
 MAX_TAPE = 250_000_000  # kernel values kept for one gradient, four bytes each
@@ -27,12 +28,12 @@ class Posterior:
     Its argument is flat: the whitened inducing values of ``f`` and of ``σ``, then ``log ω``.
     """
 
-    def __init__(self, dynamics: MapDynamics, data: Sequences, start: Array) -> None:
-        self.dynamics, first = dynamics, data.offsets[:-1]
-        self.processes = [dynamics.force, *([dynamics.sigma] if dynamics.sigma else [])]
+    def __init__(self, model: MapModel, data: Sequences, start: Array) -> None:
+        self.model, first, sigma = model, data.offsets[:-1], model.diffusion.sigma
+        self.processes = [model.drift.force, *([sigma] if sigma else [])]
         self.edges = np.cumsum([process.weights.size for process in self.processes])
-        n_paths = N_PATHS if dynamics.stochastic else 1
-        schedule = Schedule.of(data.times[first], data.controls[first], data, dynamics.max_step)
+        n_paths = N_PATHS if sigma else 1
+        schedule = Schedule.of(data.windows(first, first + 1), data, model.max_step)
         n_steps = schedule.totals.max()
         size = n_steps * n_paths * len(data) * sum(p.basis.size for p in self.processes)
         if size > MAX_TAPE:
@@ -46,11 +47,11 @@ class Posterior:
         self.arrivals, self.owner = schedule.arrivals, data.owner
         self.seen = ~np.isnan(data.values)
         self.values = np.nan_to_num(data.values)
-        scale = None if dynamics.sigma is None else dynamics.sigma.basis
-        self.field = TapedGP(dynamics.inputs, dynamics.force.basis, scale, logarithmic=False)
+        scale = None if sigma is None else sigma.basis
+        self.field = TapedGP(model.drift.inputs, model.drift.force.basis, scale, logarithmic=False)
 
     def initial(self, noise: Array) -> Array:
-        """The dynamics' weights, and half the noise that their paths need, as it will fall."""
+        """The model's weights, and half the noise that their paths need, as it will fall."""
         weights = np.concatenate([process.weights.ravel() for process in self.processes])
         squares = (self._misses(weights, noise) ** 2).mean(1).sum(0) / self.seen.sum(0).clip(1)
         return np.append(weights, np.log(squares.clip(1e-4, 1) / 4) / 2)
@@ -82,14 +83,20 @@ class Posterior:
             anp.dot(weights, process.basis.whitening)[None].astype(_SINGLE)
             for process, weights in zip(self.processes, self._weights(flat), strict=True)
         )
-        parameters = traced_tuple([force, self.dynamics.root[None].astype(_SINGLE), *sigma])
+        root = np.eye(self.values.shape[1], dtype=_SINGLE)[None] * len(sigma)
+        parameters = traced_tuple([force, root, *sigma])
         states = rollout(parameters, self.start, self.field, self.steps, noise, False)
         return (states[self.arrivals, :, self.owner] - self.values[:, None]) * self.seen[:, None]
 
-    def dynamics_at(self, flat: Array) -> MapDynamics:
+    def model_at(self, flat: Array) -> MapModel:
         force, *sigma = (
             replace(process, weights=weights)
             for process, weights in zip(self.processes, self._weights(flat), strict=True)
         )
         noise = np.exp(2 * flat[self.edges[-1] :])
-        return replace(self.dynamics, force=force, sigma=sigma[0] if sigma else None, noise=noise)
+        return replace(
+            self.model,
+            drift=replace(self.model.drift, force=force),
+            diffusion=replace(self.model.diffusion, sigma=sigma[0] if sigma else None),
+            observation=Observation.direct(noise),
+        )

@@ -7,13 +7,18 @@ from scipy.linalg import solve_triangular
 
 from ..._fitting.evidence import Settings
 from ..._inference.grid import Grid
+from ..._model.layout import Layout
+from ..._model.learned_drift import LearnedDrift
+from ..._model.observation import Observation
+from ..._model.start import Start
+from ..._model.statespace import StateSpace
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.inducing import KernelTerm, Recipe
 from ..._numerics.kernels import SquaredExponential
 from ..._numerics.monomials import Monomials
 from ..._numerics.process import Process
-from .dynamics import MapDynamics
+from .diffusion import MapModel, ScalarDiffusion
 
 STEP = 0.2  # the longest, in radians of the data's own rate
 _N_INDUCING = 50
@@ -22,9 +27,9 @@ _SIGMA = 0.1
 _JOLT, _RETURN = 0.2, 0.5
 
 
-def initial_dynamics(
+def initial_model(
     grid: Grid, states: Array, settings: Settings, rng: np.random.Generator
-) -> MapDynamics:
+) -> MapModel:
     """``states`` are the grid's values with the gaps filled."""
     n_states = states.shape[1]
     inputs = settings.inputs(n_states, grid.controls.shape[1])
@@ -43,10 +48,10 @@ def initial_dynamics(
     candidates = visited[:, grid.rows].T
     points = candidates[_spread(candidates / scales, n_inducing)]
 
-    links = np.flatnonzero(grid.linked)
-    slopes = np.diff(states, axis=0)[links] / grid.steps[links, None]
+    links = np.flatnonzero(grid.steps[1:])
+    slopes = np.diff(states, axis=0)[links] / grid.steps[links + 1, None]
     # Errors in the slopes persist for about a unit of time, so closer rows add little.
-    variance = np.mean(slopes**2) / min(grid.steps[links].mean(), 1)
+    variance = np.mean(slopes**2) / min(grid.steps[links + 1].mean(), 1)
     # Whole sequences are simulated from the first step on, so the flow must not lose the data:
     # each difference is taken from a displaced state, and makes up part of the displacement.
     jolts = _JOLT * rng.standard_normal(slopes.shape)
@@ -56,11 +61,20 @@ def initial_dynamics(
     )
     sigma = None
     if settings.stochastic:
-        own = np.broadcast_to(settings.diffusion_lengthscale or scales[:n_states], n_states)
+        own = settings.diffusion_lengthscale
+        own = scales[:n_states] if own is None else own
         basis = _basis(points[:, :n_states], own, n_states)
         sigma = _regression(basis, visited, np.full((len(grid), 1), _SIGMA), 1.0)
-    unit = np.eye(n_states), np.ones(n_states)
-    return MapDynamics(inputs, force, *unit, settings.stochastic, max_step=STEP, sigma=sigma)
+    layout, ones = Layout.of(position=n_states), np.ones(n_states)
+    return StateSpace(
+        layout,
+        LearnedDrift(layout, inputs, force),
+        ScalarDiffusion(inputs, sigma),
+        Observation.direct(ones),
+        Start.of(0 * ones, 4 * ones),
+        max_step=STEP,
+        corrector=False,
+    )
 
 
 def _spread(points: Array, count: int) -> list[int]:

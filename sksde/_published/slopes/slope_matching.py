@@ -19,7 +19,6 @@ from ..._model.known.dynamics import ParametricDynamics
 from ..._model.known.system import Parameters, System
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
-from ..._numerics.dynamics import Dynamics
 from ..._numerics.sequences import Sequences
 from .split import Split, cut_into_windows, fit_split
 from .split_posterior import Draws, draw_around, posterior_means
@@ -152,7 +151,9 @@ def _model_slopes(system: System, draws: Draws, at: tuple[Array, Array], theta: 
     return system.drift(theta, draws.states, *at) + draws.pull
 
 
-def _implied_trend(dynamics: Dynamics, rate: float, windows: Sequences, states: Array) -> Array:
+def _implied_trend(
+    dynamics: ParametricDynamics, rate: float, windows: Sequences, states: Array
+) -> Array:
     """The ``z`` that the equation gives along these states, and its slope.
 
     A prior mean of zero shrinks every slope, and theta with them. With this as the prior mean,

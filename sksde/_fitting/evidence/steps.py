@@ -1,0 +1,134 @@
+"""One step up the evidence: in the drift, then in the variances from the residuals it leaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from ..._inference.trajectory import Trajectory
+from ..._model.learned import LearnedModel, with_force
+from ..._numerics.basis import Basis
+from ..variances import VariancePrior
+from .assessment import Assessment, Scores
+from .bases import initial_log_scale
+from .coupling import coupled_weights
+from .covariances import covariances_of, with_covariances
+from .lengthscales import BasisSearch
+from .log_scale import ScaleScore, stepped
+from .regression import Quadratic, Regression, regress, tune
+from .settings import Settings
+
+_DECISIVE = 3.0  # gain in log evidence that lets a covariance's components correlate
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model, with its states and the regression that its drift came from."""
+
+    model: LearnedModel
+    trajectories: list[Trajectory]
+    regression: Regression | None = None
+    scale_penalty: float = 0.0  # the log-diffusion's share of the log evidence
+    gain: float = np.inf  # in log evidence, as the step that led here promised it
+
+
+@dataclass(frozen=True)
+class Assessed:
+    estimate: Estimate
+    here: Assessment
+    regression: Regression  # of the drift, around the estimate
+    evidence: float
+
+
+@dataclass(frozen=True)
+class Stride:
+    rate: float = 1.0  # the share of the whole step to take
+    tuning: bool = True  # whether the prior may change
+    widely: bool = False  # whether to try distant priors, and richer forms of the variances
+
+
+class Stepper:
+    """It remembers how far the lengthscales may move."""
+
+    def __init__(self, settings: Settings, priors: list[VariancePrior]) -> None:
+        self.settings, self.priors = settings, priors
+        self.drift_search, self._scale_search = BasisSearch(), BasisSearch()
+
+    def step(self, point: Assessed, stride: Stride) -> Estimate:
+        model, regression, here = point.estimate.model, point.regression, point.here
+        if stride.tuning:
+            expand = here.expand if here.held else None
+            regression = self.drift_search.improved(regression, expand, here, stride.widely)
+        gain = regression.evidence - point.regression.excess(model.drift.force.weights)
+        force = regression.shortened(stride.rate)
+        if not here.joint and here.held:
+            weights = coupled_weights(force, regression.quadratic.gradient, here.held, stride.rate)
+            force = replace(force, weights=weights)
+
+        diffusion, may_vary = model.diffusion, not self.settings.constant_diffusion
+        may_vary = may_vary and stride.widely and diffusion.stochastic
+        scores = here.scores_after(force, may_vary or diffusion.log_scale is not None)
+        trajectories = scores.trajectories
+        if stride.rate < 1:  # with all else held, a short enough step cannot lose evidence
+            pairs = zip(here.trajectories, trajectories, strict=True)
+            trajectories = [replace(old, states=new.states) for old, new in pairs]
+        estimate = Estimate(with_force(model, force), trajectories, regression, gain=gain)
+        return self.variance_step(estimate, scores, here, stride)
+
+    def variance_step(
+        self, estimate: Estimate, scores: Scores, here: Assessment, stride: Stride
+    ) -> Estimate:
+        model, score = estimate.model, scores.variances
+        old = covariances_of(model)
+        new, gain = score.step(old, self.priors, stride.rate)
+        if stride.widely:
+            may_correlate = (
+                model.diffusion.stochastic and not self.settings.diffusion_type,
+                not model.observation.families and self.settings.diffusion_type in (None, "full"),
+            )
+            for i, (may, promised) in enumerate(
+                zip(may_correlate, score.correlation_gains(old), strict=False)
+            ):
+                if may and new[i].form == "diag" and promised > _DECISIVE:
+                    new[i], gain = replace(new[i], form="full"), gain + promised
+        model = with_covariances(model, new)
+        model = replace(
+            model, diffusion=replace(model.diffusion, level_std=score.level_std(new, 0))
+        )
+        estimate = replace(estimate, model=model, gain=estimate.gain + gain)
+        return (
+            self._scale_step(estimate, scores.scales, here, stride) if scores.scales else estimate
+        )
+
+    def _scale_step(
+        self, estimate: Estimate, scores: list[ScaleScore], here: Assessment, stride: Stride
+    ) -> Estimate:
+        """One step in how the diffusion varies, or the first if the evidence is for that."""
+        diffusion = estimate.model.diffusion
+        old = diffusion.log_scale or initial_log_scale(
+            self.settings, diffusion.inputs, len(diffusion.q), here.pool
+        )
+
+        def expand(basis: Basis) -> Quadratic:
+            return reduce(add, (score.quadratic(basis, old) for score in scores))
+
+        present = regression = regress(expand(old.basis), old.basis, old.variances)
+        if diffusion.log_scale is None:
+            for _ in range(2):
+                regression = tune(present.quadratic, old.basis, regression.process.variances)
+            if regression.evidence < 0 and diffusion.inputs.timed:
+                regression = self._scale_search.improved(regression, expand, here, True)
+            if regression.evidence < 0 and self.settings.diffusion_lengthscale is None:
+                return estimate
+        elif stride.tuning:
+            regression = self._scale_search.improved(present, expand, here, stride.widely)
+        log_scale, q = stepped(regression, old, diffusion.q, here.pool, stride.rate)
+        return replace(
+            estimate,
+            model=replace(estimate.model, diffusion=replace(diffusion, log_scale=log_scale, q=q)),
+            gain=estimate.gain + regression.evidence - present.excess(old.weights),
+            scale_penalty=regression.penalty(log_scale.weights),
+        )

@@ -1,0 +1,103 @@
+"""Each link of a grid as a linear Gaussian relation between the states at its ends.
+
+Around a trajectory, with ``δ`` the departures from it, ``r + B δ₁ - A δ₀ ~ N(0, Q)``. For a step
+of length ``h``, by the trapezoid rule with Hermite's end correction and with ``D = G Gᵀ``,
+
+    r = x₁ - x₀ - h (f₀ + f₁) / 2 + h² (J₁ f₁ - J₀ f₀) / 12,      Q = h D + h³ J D Jᵀ / 12,
+    A = I + h J₀ / 2 + h² J₀² / 12,                               B = I - h J₁ / 2 + h² J₁² / 12.
+
+The rule is of fourth order and stable at any step. For a linear drift ``B⁻¹ A`` is Padé's
+approximant of the matrix exponential, and the stationary covariance is exact.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._model.statespace import StateSpace
+from .._numerics import blocks
+from .._numerics.arrays import Array
+from .._numerics.blocks import apply, multiply, previous
+from .curvature import Curvature
+from .trajectory import Trajectory
+
+FLAT = 1e8  # the variance that stands for a flat prior
+# On a link's variance, which keeps the chain well conditioned. An effect has no other at any link.
+_JITTER, _EFFECT_JITTER = 1e-10, 1e-8
+
+
+@dataclass(frozen=True)
+class Links:
+    residual: Array  # (nodes, states)
+    a: Array  # (nodes, states, states), like the next two
+    b: Array
+    covariance: Array
+    flat: Array  # (nodes, columns) the values that only set a state with a flat prior
+    points: tuple[Array, Array, Array]  # of the grid, at which the next two were evaluated
+    drift: Array
+    jacobian: Array
+
+
+def diffusion_factors(steps: Array, jacobian: Array, factor: Array) -> tuple[Array, Array]:
+    """``Fᵢ`` such that ``Q = Σ Fᵢ q Fᵢᵀ``, if each node's diffusion is ``factor q factorᵀ``."""
+    first = previous(factor) * np.sqrt(steps)[:, None, None]
+    return first, multiply(_lever(steps, jacobian), first)
+
+
+def _lever(steps: Array, jacobian: Array) -> Array:
+    return previous(jacobian[: len(steps)]) * (steps[:, None, None] / np.sqrt(12))
+
+
+def collocate(model: StateSpace, trajectory: Trajectory, curvature: Curvature | None) -> Links:
+    grid, n = trajectory.grid, len(trajectory.grid)
+    after = trajectory.after_events(model.events)
+    points = grid.points(trajectory.states, after)
+    drift, jacobian = model.drift.linearise(*points)
+    jacobian, ends, half = blocks.arrange(jacobian), grid.ends, grid.steps[:, None, None] / 2
+    square, bend = multiply(jacobian, jacobian), apply(jacobian, drift)
+    if curvature is not None:
+        square += curvature.turning
+    a = half * (half / 3 * previous(square[:n]) + previous(jacobian[:n]))
+    b = blocks.arrange(half * (half / 3 * square[ends] - jacobian[ends]))
+    blocks.diagonal(a)[:] += 1
+    blocks.diagonal(b)[:] += 1
+    residual = trajectory.states - previous(after)
+    residual -= grid.integrate(drift if curvature is None else drift + curvature.offset)
+    residual += half[:, 0] ** 2 / 3 * (bend[ends] - previous(bend[:n]))
+    covariance = previous(blocks.arrange(model.diffusion.with_slack(*trajectory.anchors)))
+    covariance *= 2 * half
+    covariance += blocks.sandwich(_lever(grid.steps, jacobian), covariance)
+    flat = _close(model, trajectory, after, residual, a, covariance)
+    return Links(residual, a, b, covariance, flat, points, drift, jacobian)
+
+
+def _close(
+    model: StateSpace,
+    trajectory: Trajectory,
+    after: Array,
+    residual: Array,
+    a: Array,
+    covariance: Array,
+) -> Array:
+    """Write in what is not the equation's: gaps, starts, events and jumps. Returns `Links.flat`."""
+    grid, start, x = trajectory.grid, model.start, trajectory.states
+    gaps, first = np.flatnonzero(~grid.linked), np.flatnonzero(grid.first)
+    outlasting, gained = start.across(grid.gaps[gaps])
+    residual[gaps] = x[gaps] - start.mean - outlasting * (after[gaps - 1] - start.mean)
+    blocks.diagonal(a)[gaps], blocks.diagonal(covariance)[gaps] = outlasting, gained
+    flat, shown = np.zeros(grid.values.shape, bool), min(grid.values.shape[1], x.shape[1])
+    flat[first, :shown] = grid.seen[first, :shown] & start.flat[:shown]
+    residual[:, :shown][flat[:, :shown]] = 0
+    blocks.diagonal(covariance)[:, :shown][flat[:, :shown]] = FLAT
+    if (prior := trajectory.prior) is not None:
+        residual[prior.nodes] = x[prior.nodes] - prior.mean
+        covariance[prior.nodes], flat[prior.nodes] = prior.covariance, False
+    if model.events is not None:
+        a *= previous(model.events.effect(grid.events)[0])[:, None]
+    jitter = np.where(np.arange(x.shape[1]) < model.layout.n_moving, _JITTER, _EFFECT_JITTER)
+    blocks.diagonal(covariance)[:] += jitter
+    if trajectory.inflation is not None:
+        blocks.diagonal(covariance)[:] += trajectory.inflation.steps
+    return flat

@@ -1,0 +1,77 @@
+"""The point around which a model is made linear and Gaussian."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._model.statespace import Events
+from .._numerics.arrays import Array
+from .grid import Grid
+
+
+class Prior(NamedTuple):
+    """A Gaussian belief about the first nodes of some of a grid's sequences."""
+
+    nodes: Array
+    mean: Array  # (nodes, states)
+    covariance: Array  # (nodes, states, states)
+
+
+class Sites(NamedTuple):
+    """Each (nodes, columns): ``value ~ N(predictor, factor² noise + extra)`` stands for a value."""
+
+    value: Array
+    factor: Array
+    extra: Array
+
+
+class Inflation(NamedTuple):
+    """The variance that each value and step has of its own, which is zero outside the tails."""
+
+    values: Array  # (nodes, columns)
+    steps: Array  # (nodes, states)
+
+
+class Uncertainty(NamedTuple):
+    """What an earlier linearisation found, from which the drift's curvature is allowed for."""
+
+    covariance: Array  # of the states, at the nodes
+    in_jacobian: Array  # gradient of the log-likelihood in the Jacobian, at the grid's points
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """A grid with the latest estimate of its states, and of all else that depends on them.
+
+    The diffusion is evaluated at ``anchor``, by default the states. To estimate a state-dependent
+    diffusion pass filtered states, which know nothing of the step that they scale, as Itô's
+    convention requires; smoothed states would bias the drift.
+    """
+
+    grid: Grid
+    states: Array
+    anchor: Array | None = None
+    sites: Sites | None = None
+    inflation: Inflation | None = None
+    uncertainty: Uncertainty | None = None
+    prior: Prior | None = None  # in place of the model's start
+
+    def take(self, nodes: Array) -> Trajectory:
+        inflation = self.inflation and Inflation(*(part[nodes] for part in self.inflation))
+        return Trajectory(self.grid.take(nodes), self.states[nodes], inflation=inflation)
+
+    def points(self, stride: int = 1) -> tuple[Array, Array, Array]:
+        return self.states[::stride], self.grid.times[::stride], self.grid.controls[::stride]
+
+    def after_events(self, events: Events | None) -> Array:
+        if events is None:
+            return self.states
+        kept, added = events.effect(self.grid.events)
+        return self.states * kept + added
+
+    @property
+    def anchors(self) -> tuple[Array, Array, Array]:
+        """The points at which the diffusion of the link that leaves each node is evaluated."""
+        states = self.states if self.anchor is None else self.anchor
+        return states, self.grid.times, self.grid.controls
