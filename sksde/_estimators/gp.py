@@ -151,6 +151,8 @@ class GPSDERegressor(_GPRegressor):
         acceleration.
     period : float, default=None
         The length of a season, in time units.
+    random_effects : "auto" or None, default="auto"
+        ``"auto"`` gives each sequence a level of its own, where the evidence is for that.
     time : str or int, default=None
         The column of times. By default the index, or else the row number times ``dt``.
     dt : float, default=None
@@ -185,6 +187,8 @@ class GPSDERegressor(_GPRegressor):
         Infinite if the diffusion is constant.
     method_ : str
         The method whose result was kept.
+    period_ : float or None
+        The length of the season, in time units. None if there is none.
     order_ : int
         1 or 2.
     noise_ : ndarray of shape (n_states,)
@@ -241,7 +245,7 @@ class GPODERegressor(_GPRegressor):
 
     Parameters
     ----------
-    lengthscale, time_lengthscale, n_inducing, method, kernel, order, period
+    lengthscale, time_lengthscale, n_inducing, method, kernel, order, period, random_effects
         The model, as for :class:`GPSDERegressor`.
     time, dt, time_unit, controls
         How the data are read, as for :class:`GPSDERegressor`.

@@ -43,20 +43,13 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     counts = [j for j, own in model.observation.families.items() if isinstance(own, Counts)]
     judged = grid.seen & model.observation.robust
     judged[:, counts] = False
-    values = _verdict(
-        smoothed.data_score,
-        smoothed.data_score_covariance,
-        old.values,
-        judged,
-        model.observation.outliers,
-        masked,
-    )
+    of_values, of_steps = _score_variances(smoothed)
+    outliers = model.observation.outliers
+    values = _verdict(smoothed.data_score, of_values, old.values, judged, outliers, masked)
     values.gain[:, counts] = np.where(old.values[:, counts] > 0, 1, -1)
     values.variance[:, counts] = old.values[:, counts]
     moving = (grid.steps[:, None] > 0) & (np.arange(shape[1]) < model.layout.n_moving)
-    steps = _verdict(
-        smoothed.step_score, smoothed.step_score_covariance, old.steps, moving, model.jumps, masked
-    )
+    steps = _verdict(smoothed.step_score, of_steps, old.steps, moving, model.jumps, masked)
     if smoothed.trajectory.inflation is None and max(values.gain.max(), steps.gain.max()) <= 0:
         return None
 
@@ -76,12 +69,22 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     return None if settled else new
 
 
+def _score_variances(smoothed: Smoothed) -> tuple[Array, Array]:
+    """Of the values and of the steps. Each is a difference, held above its rounding error."""
+    of_values = smoothed.predictor.variance / smoothed.measurements.variances**2
+    of_steps = blocks.diagonal(smoothed.covariance) * blocks.diagonal(smoothed.step_precision) ** 2
+    return (
+        np.maximum(blocks.diagonal(smoothed.data_score_covariance), 1e-13 * of_values),
+        np.maximum(blocks.diagonal(smoothed.step_score_covariance), 1e-13 * of_steps),
+    )
+
+
 def _verdict(
-    score: Array, covariance: Array, added: Array, judged: Array, tail: Tail | None, masked: bool
+    score: Array, precision: Array, added: Array, judged: Array, tail: Tail | None, masked: bool
 ) -> _Verdict:
     if tail is None or not judged.any():
         return _Verdict(np.full(score.shape, -np.inf), added.copy())
-    precision = np.maximum(blocks.diagonal(covariance), 1e-9 / (1 + added))
+    precision = np.maximum(precision, 1e-9 / (1 + added))
     squares = (score / precision) ** 2
     usual = np.maximum(1 / precision - added, 1e-12 * added)
     if masked:
