@@ -67,6 +67,12 @@ class Batch:
             return np.stack(results)
         return results if self.many else results[0]
 
+    def labelled(self, labels: list[Hashable]) -> Batch:
+        """The batch whose results have these columns alone, in place of those that came in."""
+        container = self.style(0).container
+        container = replace(container, flat=container.flat and len(labels) == 1)
+        return replace(self, states=[], target=Style(container, labels))
+
     def read_back(self, result: Any) -> Array:
         """The inverse of `write`."""
         tables, pieces = tables_of(result) if self.many else [Table(result, "the result")], []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._boundary.batch import Batch, Future
 from .._boundary.ends import Ends
 from .._boundary.horizon import future_after, read_future
-from .._prediction.predictive import Belief, Predictive
+from .._numerics.sequences import Sequences
+from .._prediction.predictive import Belief, Moments, Predictive
 from .._prediction.query import Query
 from .checks import check_count
 from .limits import check_sample_size
@@ -162,7 +164,9 @@ class ForecastingRegressor(ScoringMethods):
         n_samples = self._n_samples(n_samples, len(future.data.times))
         return self._sample(self._simulator, start, future, n_samples, random_state)
 
-    def smooth(self, X: Any, return_std: bool = False, *, y: Any = None) -> Any:
+    def smooth(
+        self, X: Any, return_std: bool = False, *, y: Any = None, states: bool = False
+    ) -> Any:
         """The states without their noise and with gaps filled, given all of each sequence.
 
         Parameters
@@ -173,16 +177,27 @@ class ForecastingRegressor(ScoringMethods):
             Whether to return the standard deviation of the states too.
         y : array-like, default=None
             The observations, if the model was fitted with ``y``.
+        states : bool, default=False
+            Whether to return the equation's own states, hidden ones too, in place of the columns.
 
         Returns
         -------
         mean : like ``X``, or like ``y``
+            With ``states`` it has one column for each state, and no others.
         std : like ``mean``
             Only with ``return_std``.
         """
         batch = self._read_states(X, y)
-        mean, std = self._model.smooth(batch.data)
+        if states:
+            labels, (mean, std) = self._smooth_states(batch.data)
+            batch = batch.labelled(labels)
+        else:
+            mean, std = self._model.smooth(batch.data)
         return (batch.write(mean), batch.write(std)) if return_std else batch.write(mean)
+
+    def _smooth_states(self, data: Sequences) -> tuple[list[Hashable], Moments]:
+        """The states' labels, and their posterior at each row in the user's units."""
+        return self._schema.style.labels, self._model.smooth(data)
 
     def _query(self, X: Any) -> tuple[Batch, Query]:
         check_is_fitted(self)

@@ -258,3 +258,10 @@ def test_the_progress_bar_shows_only_when_asked_and_outside_workers(capfd):
     assert "KnownRegressor" not in capfd.readouterr().err
     KnownRegressor(verbose=1).fit(X)
     assert "looking" in capfd.readouterr().err
+
+
+def test_smoothed_states_come_without_the_other_columns():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"u": rng.normal(size=9), "x": rng.normal(size=9)}, 0.5 * rng.permutation(9))
+    model = KnownRegressor(controls="u").fit(X)
+    pd.testing.assert_frame_equal(model.smooth(X, states=True), model.smooth(X)[["x"]])
