@@ -1,6 +1,7 @@
 """Data from any equation, by a fine integration that shares no code with the package."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 
 def simulate(drift, x0, n_times, dt, sigma, rng, controls=None, t0=0.0):
@@ -35,3 +36,9 @@ def jacobian(function, x, step=1e-5):
     """Central differences of (n, states) -> (n, outputs), shaped (n, outputs, states)."""
     nudges = step * np.eye(x.shape[1])
     return np.stack([function(x + e) - function(x - e) for e in nudges], axis=-1) / (2 * step)
+
+
+def reverting(rate, shape, seed=0):
+    """An exact Ornstein-Uhlenbeck process of variance 1, at steps of 1."""
+    kicks = np.sqrt(1 - np.exp(-2 * rate)) * np.random.default_rng(seed).normal(size=shape)
+    return lfilter([1], [1, -np.exp(-rate)], kicks, axis=0)

@@ -40,7 +40,7 @@ def fit_equation(
     data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
 ) -> Outcome:
     """``data`` and ``settings`` are in the user's units."""
-    spikes = spikes_in(data.values, data.position == 0, explicable=settings.explains_peaks(data))
+    spikes = spikes_in(data.values, data.position == 0, only_codes=not settings.spiky)
     ordinary = replace(data, values=np.where(spikes & settings.robust, np.nan, data.values))
     if settings.method != "paths" and settings.kernel not in STRUCTURED:
         wanted = settings.robust & (settings.events is None or ~settings.events.any(0))
@@ -50,6 +50,9 @@ def fit_equation(
     own |= settings.events is not None and settings.events.any(0)
     units = Units.of(ordinary, settings.families, np.flatnonzero(own).tolist())
     shared = _fit(data, units, replace(settings, levels=False), seed, progress)
+    if not settings.spiky and np.max(shared.model.observation.outliers.moments[1]) > 0.5:
+        # The outliers hold most of a column's variance, so they have set its scale and the rate.
+        return fit_equation(data, replace(settings, spiky=True), seed, progress)
     standard = units.standardise(ordinary)
     if not (settings.levels and shared.method == "evidence" and may_have_levels(standard)):
         return shared

@@ -26,6 +26,13 @@ def informative_rows(data: Sequences, *, from_start: bool = False) -> Array:
     return keep | changes
 
 
+def spread_out(at_nodes: Array, parts: Array, between: float) -> Array:
+    """What is given at a grid's nodes, on that grid with each link cut into ``parts``."""
+    whole = np.full((parts.sum(), *at_nodes.shape[1:]), between)
+    whole[np.cumsum(parts) - 1] = at_nodes
+    return whole
+
+
 @dataclass(frozen=True)
 class Grid:
     """All sequences end to end, with unobserved nodes where a gap is too long for one step.
@@ -47,25 +54,25 @@ class Grid:
         """Steps of at most ``max_step``, or of that before each row, up to ``max_gap`` in all."""
         elapsed = np.where(data.position > 0, np.diff(data.times, prepend=0), np.inf)
         skipped = np.isinf(elapsed) | (elapsed > max_gap)
-        followed = np.where(skipped, 0, elapsed)
+        steps, gaps = np.where(skipped, 0, elapsed), np.where(skipped, elapsed, 0)
+        rows = cls(
+            data.times, data.values, data.controls, data.events, steps, gaps, np.arange(len(gaps))
+        )
         # The allowance keeps rounding from deciding the count when a gap is a whole multiple.
-        parts = np.ceil(followed / max_step - 1e-6).astype(int).clip(1)
-        rows, goal = np.cumsum(parts) - 1, np.repeat(np.arange(len(parts)), parts)
-        to_go, steps = rows[goal] - np.arange(len(goal)), (followed / parts)[goal]
+        return rows.subdivided(np.ceil(steps / max_step - 1e-6).astype(int).clip(1))
 
-        def at_rows(part: Array, elsewhere: float) -> Array:
-            whole = np.full((len(goal), *part.shape[1:]), elsewhere)
-            whole[rows] = part
-            return whole
-
-        return cls(
-            data.times[goal] - to_go * steps,
-            at_rows(data.values, np.nan),
-            data.controls[goal - (to_go > 0)],
-            at_rows(data.events, 0.0),
+    def subdivided(self, parts: Array) -> Grid:
+        """With each link cut into this many equal ones."""
+        old, goal = np.cumsum(parts) - 1, np.repeat(np.arange(len(parts)), parts)
+        to_go, steps = old[goal] - np.arange(len(goal)), (self.steps / parts)[goal]
+        return Grid(
+            self.times[goal] - to_go * steps,
+            spread_out(self.values, parts, np.nan),
+            self.controls[goal - (to_go > 0)],
+            spread_out(self.events, parts, 0.0),
             steps,
-            at_rows(np.where(skipped, elapsed, 0), 0.0),
-            rows,
+            spread_out(self.gaps, parts, 0.0),
+            old[self.rows],
         )
 
     def __len__(self) -> int:

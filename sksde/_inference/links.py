@@ -89,6 +89,8 @@ def _close(
     blocks.diagonal(a)[gaps], blocks.diagonal(covariance)[gaps] = outlasting, gained
     flat, shown = np.zeros(grid.values.shape, bool), min(grid.values.shape[1], x.shape[1])
     flat[first, :shown] = grid.seen[first, :shown] & start.flat[:shown]
+    if trajectory.inflation is not None:
+        flat &= trajectory.inflation.values == 0
     residual[:, :shown][flat[:, :shown]] = 0
     blocks.diagonal(covariance)[:, :shown][flat[:, :shown]] = FLAT
     if (prior := trajectory.prior) is not None:

@@ -44,12 +44,17 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     judged = grid.seen & model.observation.robust
     judged[:, counts] = False
     of_values, of_steps = _score_variances(smoothed)
+    bulk = np.ones(judged.shape[1])
+    for j in np.flatnonzero(masked & judged.any(0)):
+        squares = (smoothed.data_score[:, j] ** 2 / of_values[:, j].clip(1e-300))[judged[:, j]]
+        bulk[j] = np.clip(np.quantile(squares, 0.75) / _UPPER_QUARTILE, 0.05, 1)
     outliers = model.observation.outliers
-    values = _verdict(smoothed.data_score, of_values, old.values, judged, outliers, masked)
+    values = _verdict(smoothed.data_score, of_values, old.values, judged, outliers, bulk)
+    bulk = np.where(_states_behind(smoothed), bulk[:, None], 1).min(0)
     values.gain[:, counts] = np.where(old.values[:, counts] > 0, 1, -1)
     values.variance[:, counts] = old.values[:, counts]
     moving = (grid.steps[:, None] > 0) & (np.arange(shape[1]) < model.layout.n_moving)
-    steps = _verdict(smoothed.step_score, of_steps, old.steps, moving, model.jumps, masked)
+    steps = _verdict(smoothed.step_score, of_steps, old.steps, moving, model.jumps, bulk)
     if smoothed.trajectory.inflation is None and max(values.gain.max(), steps.gain.max()) <= 0:
         return None
 
@@ -80,17 +85,13 @@ def _score_variances(smoothed: Smoothed) -> tuple[Array, Array]:
 
 
 def _verdict(
-    score: Array, precision: Array, added: Array, judged: Array, tail: Tail | None, masked: bool
+    score: Array, precision: Array, added: Array, judged: Array, tail: Tail | None, bulk: Array
 ) -> _Verdict:
     if tail is None or not judged.any():
         return _Verdict(np.full(score.shape, -np.inf), added.copy())
     precision = np.maximum(precision, 1e-9 / (1 + added))
     squares = (score / precision) ** 2
-    usual = np.maximum(1 / precision - added, 1e-12 * added)
-    if masked:
-        for j in np.flatnonzero(judged.any(0)):
-            bulk = np.quantile((squares[:, j] / usual[:, j])[judged[:, j]], 0.75) / _UPPER_QUARTILE
-            usual[:, j] *= np.clip(bulk, 0.05, 1)
+    usual = np.maximum(1 / precision - added, 1e-12 * added) * bulk
     return _Verdict(
         np.where(judged, tail_gain(squares / usual) - tail.cost, -np.inf), squares - usual
     )
@@ -190,12 +191,20 @@ def tail_weights(smoothed: Smoothed, nodes: Array) -> tuple[Array, Array]:
         return np.ones(grid.values.shape)[nodes], np.ones(grid.values.shape)[nodes]
     values = 1 - inflation.values * blocks.diagonal(smoothed.data_score_covariance)
     steps = 1 - inflation.steps * blocks.diagonal(smoothed.step_score_covariance)
-    behind, layout = np.eye(values.shape[1], steps.shape[1], dtype=bool), smoothed.model.layout
-    if smoothed.measurements.slope is not None:
-        behind = np.any(smoothed.measurements.slope, axis=0)
-    if "velocity" in layout:
-        behind[:, layout["velocity"]] = behind[:, layout["position"]]
     steps = np.minimum.reduceat(steps, np.append(0, grid.rows[:-1] + 1))[
         np.searchsorted(grid.rows, nodes)
     ]
-    return values[nodes].clip(0), np.where(behind, steps[:, None], 1).min(2).clip(0)
+    return values[nodes].clip(0), np.where(_states_behind(smoothed), steps[:, None], 1).min(2).clip(
+        0
+    )
+
+
+def _states_behind(smoothed: Smoothed) -> Array:
+    """Which states each column shows, or shows the integral of: (columns, states)."""
+    layout, slope = smoothed.model.layout, smoothed.measurements.slope
+    behind = np.eye(smoothed.grid.values.shape[1], layout.size, dtype=bool)
+    if slope is not None:
+        behind = np.any(slope, axis=0)
+    if "velocity" in layout:
+        behind[:, layout["velocity"]] = behind[:, layout["position"]]
+    return behind

@@ -13,11 +13,11 @@ from .._numerics.arrays import Array
 FAR = 5.0  # standard deviations
 
 
-def spikes_in(values: Array, first: Array, *, explicable: bool) -> Array:
+def spikes_in(values: Array, first: Array, *, only_codes: bool) -> Array:
     """Flags of the values that stand far from both their neighbours and their column's bulk.
 
-    ``first`` flags the rows that start a sequence. If a season or a control makes peaks
-    ``explicable``, only codes are flagged, so that it has its say first.
+    ``first`` flags the rows that start a sequence. With ``only_codes`` the other peaks are left
+    for the model, which may explain them by a season, a control or a fast motion.
     """
     flags = np.zeros(values.shape, bool)
     for j, column in enumerate(values.T):
@@ -27,7 +27,7 @@ def spikes_in(values: Array, first: Array, *, explicable: bool) -> Array:
         outer = max(1, len(levels) // 20)
         low, high = levels[outer], levels[-1 - outer]
         flagged = _isolated(column, first, (low + high) / 2, FAR * (high - low) / 3.3)
-        if explicable:
+        if only_codes:
             flagged[flagged] = are_codes(column[flagged])
         flags[:, j] = flagged & (flagged.sum() < np.count_nonzero(~np.isnan(column)) / 3)
     return flags

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from .._model.statespace import Events
 from .._numerics.arrays import Array
-from .grid import Grid
+from .grid import Grid, spread_out
 
 
 class Prior(NamedTuple):
@@ -60,6 +62,17 @@ class Trajectory:
     def take(self, nodes: Array) -> Trajectory:
         inflation = self.inflation and Inflation(*(part[nodes] for part in self.inflation))
         return Trajectory(self.grid.take(nodes), self.states[nodes], inflation=inflation)
+
+    def subdivided(self, parts: Array, events: Events | None) -> Trajectory:
+        """On a grid with each link cut into ``parts``, by straight lines."""
+        goal = np.repeat(np.arange(len(parts)), parts)
+        to_go = ((np.cumsum(parts)[goal] - 1 - np.arange(len(goal))) / parts[goal])[:, None]
+        states = (1 - to_go) * self.states[goal] + to_go * self.after_events(events)[goal - 1]
+        inflation = self.inflation and Inflation(
+            *(spread_out(own, parts, 0.0) for own in self.inflation)
+        )
+        sites = self.sites and Sites(*(spread_out(own, parts, 1.0) for own in self.sites))
+        return Trajectory(self.grid.subdivided(parts), states, sites=sites, inflation=inflation)
 
     def points(self, stride: int = 1) -> tuple[Array, Array, Array]:
         return self.states[::stride], self.grid.times[::stride], self.grid.controls[::stride]

@@ -13,6 +13,7 @@ from .._numerics.process import Process
 from .covariance import Covariance
 from .inputs import Inputs
 from .layout import Layout
+from .outskirts import Outskirts, outwards
 from .statespace import Kick
 
 
@@ -27,6 +28,8 @@ class LearnedDiffusion:
     log_scale: Process | None = None  # one output for all forced states, or one for each
     level_std: Array | float = 0.0  # posterior standard deviation of the log of the root of q
     scale_range: tuple[float, float] = (-15.0, 15.0)  # of log_scale
+    outskirts: Outskirts | None = None  # where a large S fades to a typical one
+    typical_scale: Array | float = 0.0  # the log of the mean of S² on the data
 
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
         return self.with_slack(x, t, u) * self.stochastic
@@ -41,7 +44,8 @@ class LearnedDiffusion:
         """``S``, (n, forced)."""
         scale = np.ones((len(self.q), len(x)))
         if self.log_scale is not None:
-            scale *= self._bounded(self.log_scale(self.inputs(x, t, u)))
+            inputs = self.inputs(x, t, u)
+            scale *= self._bounded(self.log_scale(inputs).T, inputs).T
         return scale.T
 
     def factor(self, x: Array, t: Array, u: Array) -> Array:
@@ -66,7 +70,8 @@ class LearnedDiffusion:
             kicks = flat.reshape(*increments.shape[:2], -1) * level
             if scales:
                 evaluate = scales if len(x) == len(kicks) else scales.at_shared_points
-                kicks = kicks * self._bounded(evaluate(scales.features(self.inputs(x, t, u))))
+                inputs = self.inputs(x, t, u)
+                kicks = kicks * self._bounded(evaluate(scales.features(inputs)), inputs)
             if layout.size == len(root):
                 return kicks
             whole = np.zeros((*kicks.shape[:2], layout.size))
@@ -75,6 +80,16 @@ class LearnedDiffusion:
 
         return kick
 
-    def _bounded(self, log_scale: Array) -> Array:
-        low, high = self.scale_range
-        return np.exp(np.minimum(np.maximum(log_scale, low), high) / 2)
+    def _bounded(self, log_scale: Array, inputs: Array) -> Array:
+        """``S`` from the process's values, (..., n, outputs), at these inputs."""
+        log_scale = np.minimum(np.maximum(log_scale, self.scale_range[0]), self.scale_range[1])
+        if self.outskirts and (past := self.outskirts.box.overshoot(inputs)) is not None:
+            outside = (
+                np.abs(outwards(self.outskirts.returning, past))
+                .max(0)
+                .reshape(-1, log_scale.shape[-2], 1)
+            )
+            # Only downwards: a diffusion that dies out towards a boundary must stay so.
+            excess = (log_scale - self.typical_scale).clip(0)
+            log_scale = log_scale - (excess * outside).reshape(log_scale.shape)
+        return np.exp(log_scale / 2)

@@ -14,7 +14,7 @@ from .._numerics.process import Process
 from .inputs import Inputs
 from .layout import Layout
 from .observation import PathFunction
-from .outskirts import SPREAD, Outskirts, stretch
+from .outskirts import SPREAD, Outskirts, outward_part, stretch
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ class LearnedDrift:
         inputs = self.inputs(x, t, u)
         force = self.force(inputs)
         if self.outskirts and (past := self._overshoot(inputs)) is not None:
-            force += self.outskirts.pull(past) - self.outskirts.excess(force, inputs, past)
+            force = self._outside(force, inputs, past)
         return self._whole(x, force.T)
 
     def linearise(self, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
         inputs, layout = self.inputs(x, t, u), self.layout
         force, slopes = self.force.linearise(inputs)
         if self.outskirts and (past := self._overshoot(inputs)) is not None:
-            force += self.outskirts.pull(past) - self.outskirts.excess(force, inputs, past)
             slopes += self.outskirts.pull_slopes(past)  # near enough without those of the excess
+            force = self._outside(force, inputs, past)
         if layout.size == layout.n_positions:
             return force.T, slopes.T
         jacobian = np.zeros((layout.size, layout.size, len(x))).T
@@ -63,19 +63,22 @@ class LearnedDrift:
         rng = np.random.default_rng([seed, 0])
         forces = PathFunctions(self.force, n_paths, rng)
         bias = rng.standard_normal((self.layout.n_positions, n_paths, 1))
-        pull = rng.uniform(1 - SPREAD, 1 + SPREAD, (n_paths, 1))
+        factors = rng.uniform(1 - SPREAD, 1 + SPREAD, n_paths)
 
         def drift(x: Array, t: Array, u: Array) -> Array:
             inputs = self.inputs(x, t, u)
             features = forces.features(inputs)
             # With the outputs first, like the terms added: NumPy is slow along a short last axis.
             force = np.ascontiguousarray(forces(features).transpose(2, 0, 1))
-            if self.outskirts and (past := self._overshoot(inputs)) is not None:
-                flat = force.reshape(len(force), -1)
-                flat -= self.outskirts.excess(flat, inputs, past)
-                force += self.outskirts.pull(past).reshape(force.shape) * pull
             if (unseen := self._unseen(inputs, features)) is not None:
                 force += np.sqrt(unseen).reshape(force.shape) * bias
+            if self.outskirts and (past := self._overshoot(inputs)) is not None:
+                flat, out = force.reshape(len(force), -1), np.flatnonzero(past.any(0))
+                mean, past = self.force.coefficients @ features[:, out], past[:, out]
+                deviation = flat[:, out] - mean
+                deviation -= outward_part(deviation, self.outskirts.bounded, past)
+                own = factors[out // x.shape[1]]
+                flat[:, out] = deviation + self._outside(mean, inputs[:, out], past, own)
             return self._whole(x, force.transpose(1, 2, 0))
 
         return drift
@@ -86,9 +89,17 @@ class LearnedDrift:
         assert isinstance(basis, PotentialBasis)
         potential = basis.potentials(inputs, self.force.weights)[0]
         if self.outskirts and (past := self._overshoot(inputs)) is not None:
-            stiffness = np.diag(self.outskirts.spring) / np.diag(basis.coupling[..., 0])
+            stiffness = np.diag(self.outskirts.stiffness) / np.diag(basis.coupling[..., 0])
             potential += stiffness @ stretch(past[: len(stiffness)]) ** 2 / 2
         return potential
+
+    def _outside(
+        self, force: Array, inputs: Array, past: Array, factor: Array | float = 1
+    ) -> Array:
+        assert self.outskirts is not None
+        return (
+            force - self.outskirts.excess(force, inputs, past) + factor * self.outskirts.pull(past)
+        )
 
     def _overshoot(self, inputs: Array) -> Array | None:
         return None if self.outskirts is None else self.outskirts.box.overshoot(inputs)

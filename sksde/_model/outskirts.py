@@ -1,8 +1,10 @@
-"""What the drift does outside the training data, where nothing was learned.
+"""The prior of the drift outside the training data, where nothing was learned.
 
-The features level off there, so the learned drift is bounded. On top of it the stable part of its
-regression line carries on, as a linear system would, and far out a weak spring outweighs whatever
-still pushes outwards. A trend can therefore run on well past the data, but no path runs away.
+The features level off past a box around the data, and the stable part of the force's regression
+line carries on. A state that kept returning may be pulled back harder than by that line, but not
+pushed further out, so its tails are no heavier than those of a stable linear model. Other states
+keep the force that they had at the edge, so a trend runs straight on; but without a trend, no draw
+from the posterior pushes further out than its mean does.
 """
 
 from __future__ import annotations
@@ -14,50 +16,57 @@ import numpy as np
 from .._numerics.arrays import Array
 from .._numerics.box import Box
 
-REACH = 10.0  # standard deviations past the box at which the spring starts
-SPREAD = 0.6  # the pull is a guess, so each path scales it by a factor within this of 1
+REACH = 10.0  # standard deviations past the box from which even a neutral line leads back
+SPREAD = 0.6  # the line is a guess, so each path scales it by a factor within this of 1
 
 
 @dataclass(frozen=True)
 class Outskirts:
-    """Inputs are (columns, n) with the states first, and results (outputs, n)."""
+    """Inputs are (columns, n) with the states first, and forces (outputs, n)."""
 
     box: Box
     line: Array  # (outputs, columns) slopes of the force's regression line
     intercept: Array  # (outputs,)
-    stationary: Array  # (outputs,) whether that state is to be held near the data
-    spring: Array  # (outputs, states), times the distance past REACH
+    returning: Array  # (outputs, states) 1 where an output is to hold a state near the data
+    bounded: Array  # the same for every state without a trend
+    stiffness: Array  # (outputs, states) of the force that leads back from past REACH
     covered: Array  # (kernels, 1) nearness to an inducing point down to which the posterior holds
-    doubt: Array  # (outputs, kernels) the drift's variance far from them all
+    unseen: Array  # (outputs, kernels) the force's variance far from them all
+
+    def excess(self, learned: Array, inputs: Array, past: Array) -> Array:
+        """How much of the ``learned`` force pushes a returning state outwards, beyond the line."""
+        line = self.line @ self.box.squash(inputs, past)[0] + self.intercept[:, None]
+        return outward_part(learned - line, self.returning, past)
 
     def pull(self, past: Array) -> Array:
-        """The added drift, from the box's overshoot."""
-        far = stretch(past[: self.spring.shape[1]])
-        return self.line @ (past - np.tanh(past)) + self.spring @ far
+        """The force that is added."""
+        far = stretch(past[: self.stiffness.shape[1]])
+        return self.line @ (past - np.tanh(past)) + self.stiffness @ far
 
     def pull_slopes(self, past: Array) -> Array:
         """Derivatives of `pull` in the states, (states, outputs, n)."""
-        past = past[: self.spring.shape[1], None]
+        past = past[: self.stiffness.shape[1], None]
         near, far = np.tanh(past) ** 2, np.abs(past) > REACH
-        return self.line.T[: len(past), :, None] * near + self.spring.T[..., None] * far
-
-    def excess(self, force: Array, inputs: Array, past: Array) -> Array:
-        """How much of the learned ``force`` pushes a stationary state outwards, beyond the line.
-
-        An extrapolated kernel or cubic can hold a path in a place that the data never showed.
-        """
-        outwards = np.tanh(2 * past[: len(force)]) * self.stationary[:, None]
-        beyond = force - self.line @ self.box.squash(inputs, past)[0] - self.intercept[:, None]
-        return outwards * (outwards * beyond).clip(0)
+        return self.line.T[: len(past), :, None] * near + self.stiffness.T[..., None] * far
 
     def variance(self, nearness: Array) -> Array | None:
-        """Variance of the drift that the inducing points cannot carry this far, if there is any."""
+        """Variance of the force that the inducing points cannot carry this far, if there is any."""
         novelty = 1 - nearness / self.covered
-        return self.doubt @ novelty.clip(0) if novelty.max() > 0 else None
+        return self.unseen @ novelty.clip(0) if novelty.max() > 0 else None
+
+
+def outwards(held: Array, past: Array) -> Array:
+    """From -1 to 1 as the states that each output is to hold leave the box."""
+    return np.tanh(2 * held @ past[: held.shape[1]])
+
+
+def outward_part(force: Array, held: Array, past: Array) -> Array:
+    direction = outwards(held, past)
+    return direction * (direction * force).clip(0)
 
 
 def stretch(past: Array) -> Array:
-    """How far the spring is stretched."""
+    """The overshoot past REACH."""
     return past - past.clip(-REACH, REACH)
 
 

@@ -98,15 +98,16 @@ class Basis:
         moves = [white[:, features[own]] @ shifts[own] for own in channels == outputs[:, None]]
         return outputs, np.stack(moves, axis=1) if moves else np.empty((len(white), 0, 0))
 
-    def add_information(self, information: Array, gram: Array, precisions: Array) -> None:
-        """Add what measuring each output with its own precision tells of the flat weights.
+    def add_information(self, information: Array, gram: Array, precision: Array) -> None:
+        """Add what measuring the outputs with this precision matrix tells of the flat weights.
 
-        ``gram`` is ``features @ featuresᵀ``, and ``information`` is in blocks of channels.
+        ``gram`` is ``features @ featuresᵀ``. ``information`` is one block, or one for each channel.
         """
-        per_block = len(precisions) // len(information)
-        by_channel = information.reshape(-1, per_block, self.size, per_block, self.size)
         white = self.whitening @ gram @ self.whitening.T
-        np.einsum("bcicj->bcij", by_channel)[:] += precisions.reshape(-1, per_block, 1, 1) * white
+        if len(information) == 1:
+            information += np.kron(precision, white)
+        else:
+            information += np.diag(precision)[:, None, None] * white
 
 
 @dataclass(frozen=True)
@@ -158,9 +159,9 @@ class PotentialBasis(Basis):
         design = self.design(white, np.tile(np.eye(n_outputs), (len(white), 1, 1)))
         return np.arange(n_outputs), np.tensordot(design[..., positions], shifts, 1)
 
-    def add_information(self, information: Array, gram: Array, precisions: Array) -> None:
+    def add_information(self, information: Array, gram: Array, precision: Array) -> None:
         by_slope = gram.reshape(self.n_states, self.size, self.n_states, self.size).swapaxes(1, 2)
-        mixing = np.einsum("i,ijc,ikd->cdjk", precisions, self.coupling, self.coupling)
+        mixing = np.einsum("il,ijc,lkd->cdjk", precision, self.coupling, self.coupling)
         white = np.tensordot(mixing, self.whitening @ by_slope @ self.whitening.T)
         information += white.swapaxes(1, 2).reshape(information.shape)
 

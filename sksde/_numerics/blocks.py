@@ -125,3 +125,10 @@ def accumulate(gains: Array, terms: Array, *, two_sided: bool = False) -> Array:
 def gram(columns: Array) -> Array:
     """``columns @ columnsᵀ``, for blocks with any number of columns."""
     return arrange(columns @ np.ascontiguousarray(transpose(columns)))
+
+
+def spectral_radius(blocks: Array) -> Array:
+    """About the largest modulus of each block's eigenvalues, from the norm of its eighth power."""
+    for _ in range(3):
+        blocks = multiply(blocks, blocks)
+    return np.einsum("nij,nij->n", blocks, blocks) ** (1 / 16)

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ..._inference.outliers import tail_costs, with_chances
+from ..._numerics import blocks
 from ..._numerics.basis import Basis
 from .assessment import Assessment
 from .covariances import covariances_of, variance_priors
 from .likelihood import Expansion
 from .regression import regress
+from .samples import sample_size
 from .settings import Settings
 from .steps import Assessed, Estimate, Stepper, Stride
 
+_LONGEST_ANGLE = 1.3  # of a link times the drift's speed, past which it is cut
 _NEAR = 5.0  # log evidence left to gain, under which the top is near
 
 
@@ -33,9 +38,17 @@ class Ascent:
         self, start: Estimate, settings: Settings, joint: bool, progress: Callable[[str], None]
     ) -> None:
         self.settings, self.joint, self.progress, self.n_iter = settings, joint, progress, 0
+        self._most_nodes = min(
+            12 * len(start.trajectories[0].grid), 4 * sample_size(start.model.layout.size)
+        )
         self.stepper = Stepper(
             settings, variance_priors(start.model, start.trajectories[0].grid.values)
         )
+
+    def restarted(self) -> Ascent:
+        other = copy.copy(self)
+        other.n_iter, other.stepper = 0, Stepper(self.settings, self.stepper.priors)
+        return other
 
     def pass_over(
         self,
@@ -69,6 +82,24 @@ class Ascent:
         )
         return Assessed(estimate, here, regression, evidence) if np.isfinite(evidence) else None
 
+    def _on_finer_grid(self, point: Assessed) -> Assessed | None:
+        """The same model with shorter links where its drift is too fast for them, if it is."""
+        if len(point.here.trajectories) > 1:
+            return None
+        smoothed = point.here.held[0].smoothed
+        grid, jacobian = smoothed.grid, smoothed.links.jacobian
+        some = slice(0, len(grid) - 1, len(grid) // 300 + 1)
+        angles = blocks.spectral_radius(jacobian[some]) * grid.steps[1:][some]
+        if np.mean(angles > _LONGEST_ANGLE) < 0.02:
+            return None
+        speeds = maximum_filter1d(blocks.spectral_radius(jacobian[: len(grid)]), 4)
+        parts = np.ceil(2 * speeds * grid.steps / _LONGEST_ANGLE).clip(1, 3).astype(int)
+        if parts.sum() > self._most_nodes:
+            return None
+        trajectory = smoothed.advanced().subdivided(parts, smoothed.model.events)
+        finer = self.assess(replace(point.estimate, trajectories=[trajectory]))
+        return finer if finer is not None and finer.trusted_after(point) else None
+
     def climb(self, point: Assessed, n_steps: int, tol: float, stride: Stride) -> Climb:
         """Step until less than ``tol`` is to be gained. Only the first step looks ``widely``.
 
@@ -81,7 +112,7 @@ class Ascent:
             self.n_iter += 1
             try:
                 ahead = self.stepper.step(
-                    point, Stride(rate, stride.tuning and rate > 0.2, stride.widely)
+                    point, replace(stride, rate=rate, tuning=stride.tuning and rate > 0.2)
                 )
             except np.linalg.LinAlgError:
                 break
@@ -89,8 +120,7 @@ class Ascent:
                 return Climb(point, ahead, True)
             before, trial = point.evidence, self.assess(ahead)
             low = best - _NEAR if promised < _NEAR else before - 1
-            high = before + 3 * n_values + _NEAR  # more means that the approximation broke down
-            if trial is not None and low < trial.evidence < high:
+            if trial is not None and trial.evidence > low and trial.trusted_after(point):
                 point = trial
             gain, stalled = point.evidence - before, promised > 0.7 * earlier
             if point is not trial or (gain < 0 and stalled):
@@ -98,6 +128,10 @@ class Ascent:
                 self.stepper.drift_search.radius /= 2.5
             elif gain > promised * rate / 2:
                 rate = min(1.0, 2 * rate)
+            if point is trial and (finer := self._on_finer_grid(point)) is not None:
+                point, best, earlier = finer, finer.evidence, np.inf
+                stride = replace(stride, widely=False)
+                continue
             earlier, stride, best = (
                 promised,
                 replace(stride, widely=False),

@@ -96,6 +96,7 @@ class Assessment:
         self.trajectories: list[Trajectory] = []
         self.excesses: list[Excesses] = []
         self.log_likelihood = 0.0
+        self.unsettled = 0.0  # the longest move that a state had still to make
         # The shortest scale of each input that the approximation can be trusted with.
         self.finest = np.empty(model.drift.inputs.size)
 
@@ -103,6 +104,7 @@ class Assessment:
             local = Expansion(model, trajectory, reweigh=reweigh)
             self.log_likelihood += local.smoothed.log_likelihood
             self.trajectories.append(local.trajectory)
+            self.unsettled = max(self.unsettled, np.abs(local.smoothed.move).max())
             self.excesses += Excesses.of(local.smoothed)
             if size < _HELD or len(trajectories) == 1:
                 self.held.append(local)
@@ -111,7 +113,7 @@ class Assessment:
                     local.grid.steps.sum() / local.grid.linked.sum().clip(1) + 1e-12
                 )
                 self.finest[: layout.n_moving] = _SHARPNESS * np.sqrt(
-                    np.median(local.blur, axis=0).clip(1e-12)
+                    np.median(blocks.diagonal(local.blur), axis=0).clip(1e-12)
                 )
             if also:
                 also(local)

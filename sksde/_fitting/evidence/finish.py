@@ -16,21 +16,13 @@ from ..._numerics.basis import PotentialBasis
 from ..._numerics.box import Box
 from ..._numerics.process import Process
 from .assessment import pool_of
+from .damping import RETURNS
 
 _MARGIN = 1.0  # standard deviations past the data within which a polynomial is left as it is
 _SCALE_MARGIN = 1.5  # by which the log of the diffusion may pass its range on the data
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
-_RETURNS = 10.0  # times of return within the data that show a state to be stationary
 _TREND = 0.5  # mean rate of change, over its spread, from which a state has a trend
 _POINTS = 300
-
-
-def speed(model: LearnedModel, trajectory: Trajectory) -> Array:
-    """About the largest modulus of the Jacobian's eigenvalues, at a sample of the states."""
-    power = model.drift.linearise(*trajectory.points(len(trajectory.grid) // _POINTS + 1))[1]
-    for _ in range(3):
-        power = power @ power
-    return (power**2).sum((1, 2)) ** (1 / 16)
 
 
 def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> LearnedModel:
@@ -39,23 +31,24 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
     share = _kernel_share(model.drift.force, pool)
     # Monomials extrapolate, and kernels hardly do.
     box = _box(model, trajectories, _MARGIN * (1 - 0.9 * share))
-    duration = sum(trajectory.grid.steps.sum() for trajectory in trajectories)
-    diffusion = model.diffusion
+    diffusion, outskirts = model.diffusion, outskirts_of(model, trajectories, box)
     if diffusion.log_scale is not None:
         seen = diffusion.log_scale(pool).clip(*diffusion.scale_range)
         diffusion = replace(
             diffusion,
             log_scale=diffusion.log_scale.confined(box),
-            scale_range=(seen.min() - _SCALE_MARGIN, seen.max() + _SCALE_MARGIN),
+            outskirts=outskirts,
+            typical_scale=np.log(np.exp(seen).mean(1)),
+            scale_range=(seen.min() - _SCALE_MARGIN, np.quantile(seen, 0.99) + _SCALE_MARGIN / 2),
         )
     # The integrator's error in phase, (step * speed)² / 6, should be lost in the diffusion.
-    speeds = speed(model, trajectories[0])
+    some = trajectories[0].points(len(trajectories[0].grid) // _POINTS + 1)
+    speeds = blocks.spectral_radius(model.drift.linearise(*some)[1])
     angle = np.clip(
         0.45 * (model.diffusion.q.variances.max() * model.diffusion.stochastic) ** 0.25, 0.08, 0.3
     )
     typical = max(np.quantile(speeds, 0.75), float(columns.timed), columns.frequency, 0.5)
     max_step = min(angle / typical, 1 / max(speeds.max(), 1e-9), link)
-    outskirts = _outskirts(model, pool, box, share, duration)
     drift = replace(model.drift, force=model.drift.force.confined(box), outskirts=outskirts)
     start = _start(model, trajectories[0])
     return replace(model, drift=drift, diffusion=diffusion, start=start, max_step=float(max_step))
@@ -92,40 +85,47 @@ def _box(model: LearnedModel, trajectories: list[Trajectory], margin: float) -> 
     return Box(low, high)
 
 
-def _line(model: LearnedModel, pool: Array, force: Array) -> tuple[Array, Array]:
+def _line(model: LearnedModel, pool: Array, trajectory: Trajectory) -> tuple[Array, Array]:
     """The force's regression on its inputs but time, and only the stable part of it in the states.
 
-    The mean Jacobian would not do: among several wells it is the stiffness within one.
+    The mean Jacobian would not do: among several wells it is the stiffness within one. It stands
+    in only for the variation that smoothing has taken out of the states.
     """
     columns, centre = model.drift.inputs, pool.mean(1)
     centred = pool - centre[:, None]
     centred[columns.time_column : columns.season_columns.start] = 0
-    gram = centred @ centred.T + 0.01 * pool.shape[1] * np.eye(len(pool))
-    slopes = np.linalg.solve(gram, centred @ force.T).T
+    force, jacobian = model.drift.force.linearise(pool)
+    blur, cross = np.full(len(pool), 0.01), centred @ force.T / pool.shape[1]
+    if trajectory.uncertainty is not None:
+        variances = blocks.diagonal(trajectory.uncertainty.covariance)
+        blur[: len(jacobian)] += np.median(variances, axis=0)[: len(jacobian)]
+    cross[: len(jacobian)] += blur[: len(jacobian), None] * jacobian.mean(2)
+    slopes = np.linalg.solve(centred @ centred.T / pool.shape[1] + np.diag(blur), cross).T
     slopes[:, : columns.n_states] = stable_part(slopes[:, : columns.n_states])
     return slopes, force.mean(1) - slopes @ centre
 
 
-def _outskirts(
-    model: LearnedModel, pool: Array, box: Box, kernel_share: float, duration: float
-) -> Outskirts:
-    process, n_forced, n_states = (
-        model.drift.force,
-        model.layout.n_positions,
-        model.drift.inputs.n_states,
-    )
-    basis, force = process.basis, process(pool)
-    line, intercept = _line(model, pool, force)
-    stiffness = np.clip(np.abs(force).max() / REACH, 0.01, 0.5)
-    spring = -stiffness * np.tile(np.eye(n_forced), n_states // n_forced)
-    if isinstance(basis, PotentialBasis):
-        line[:] = 0  # it would break the field's structure
-    rates = force if model.layout.order == 1 else pool[n_forced:n_states]
+def outskirts_of(model: LearnedModel, trajectories: list[Trajectory], box: Box) -> Outskirts:
+    pool, duration = pool_of(model, trajectories), sum(own.grid.steps.sum() for own in trajectories)
+    process, layout = model.drift.force, model.layout
+    basis, force, n_forced = process.basis, process(pool), layout.n_positions
+    line, intercept = _line(model, pool, trajectories[0])
+    rates = force if layout.order == 1 else pool[layout["velocity"]]
     steady = np.abs(rates.mean(1)) < _TREND * rates.std(1)
-    # A polynomial flow may swing far out by rights, so there a state must be seen to return.
-    stationary = -np.diag(line[:, :n_forced]) * duration > _RETURNS
-    if kernel_share > 0.3 and not (model.drift.inputs.timed or isinstance(basis, PotentialBasis)):
-        stationary |= steady
+    # A polynomial or a driven flow may swing far out by rights, so it must be seen to return.
+    returning = -np.diag(line[:, layout.forced]) * duration > RETURNS
+    if _kernel_share(process, pool) > 0.3 and not model.drift.inputs.timed:
+        returning |= steady
+    returning, bounded = (
+        np.hstack([np.diag(own & steady), np.diag(own | ~steady)])
+        if layout.order == 2
+        else np.diag(own)
+        for own in (returning, steady)
+    )
+    bounded = bounded | np.eye(n_forced, layout.n_moving, n_forced, bool)  # a velocity always is
+    stiffness = -np.clip(np.abs(force).max() / REACH, 0.01, 0.5) * bounded
+    if isinstance(basis, PotentialBasis):
+        line[:] = returning[:] = 0  # they would break the field's structure
 
     nearness = basis.nearness(pool, basis.features(pool))
     covered = np.minimum(nearness.min(1, keepdims=True), _COVERED).clip(1e-6)
@@ -133,5 +133,7 @@ def _outskirts(
     if isinstance(basis, PotentialBasis):
         signals = signals.mean(0) * np.ones((n_forced, 1))
     # A long lengthscale comes with a huge prior variance, which no drift in the data came near.
-    doubt = np.minimum(signals, np.maximum((force**2).mean(1, keepdims=True), 1e-2))
-    return Outskirts(box, line, intercept, stationary, spring, covered, doubt)
+    unseen = np.minimum(signals, np.maximum((force**2).mean(1, keepdims=True), 1e-2))
+    return Outskirts(
+        box, line, intercept, 1.0 * returning, 1.0 * bounded, stiffness, covered, unseen
+    )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ..._inference.grid import Grid, informative_rows
 from ..._inference.outliers import reweighed, with_sizes
@@ -14,20 +16,24 @@ from ..._model.learned import LearnedModel
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from .ascent import Ascent, Climb
-from .corrections import less_damped, with_near_misses
-from .finish import finish, speed
+from .coarse import along_ridges
+from .corrections import with_near_misses
+from .damping import with_sound_damping
+from .finish import finish
 from .regression import Regression
+from .samples import sample_of, sample_size
 from .settings import STRUCTURED, Settings
 from .start import first_estimate
-from .steps import Assessed, Stride
-from .sweeps import Stage, extend, sample_of, sample_size
+from .steps import CLEAR, Assessed, Stride
+from .sweeps import Stage, extend
 
 _STEP = 0.4  # longest link, in radians of the data's own rate
+_FAST = 0.5  # standard deviations from one row to the next
 _GAP = 6.0  # past which too little is remembered for a gap to be worth following
-_STIFF = 0.9  # link length times the drift's speed, past which links are shortened
-_CLEAR = 15.0  # difference in log evidence that tuning would not make up
 _MAX_AUTO_ORDER = 6  # states, past which a second order must be asked for
 _JOINT_WORK = 2e9  # for the information of all outputs together
+_STALLED = 3.0  # log evidence that the steps promised in vain
+_FEW_STEPS = 20  # a max_iter under this asks for an unfinished fit
 _PLAIN = Stride(tuning=False)
 
 
@@ -49,43 +55,96 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
     data = data.select(informative_rows(data))
     data = data.select(np.repeat(data.lengths > 1, data.lengths))  # one row shows no motion
     step = min(_STEP, settings.period / 12 or _STEP, settings.time_lengthscale or _STEP)
-    n_columns = data.values.shape[1]
     with np.errstate(all="ignore"):
-        for _ in range(3):
-            grid = Grid.of(data, step, _GAP)
-            sample = sample_of(grid, sample_size(n_columns * (settings.order or 1)))
-            ascent, (top, estimate, converged) = _choose_order(sample, settings, progress)
-            longest = np.quantile(sample.steps[sample.linked], 0.9)
-            pace = np.median(speed(estimate.model, estimate.trajectories[0]))
-            if longest * pace < _STIFF:
-                break
-            step = max(longest / 3, 0.6 / pace)
-            settings = replace(settings, order=estimate.model.layout.order)
+        grid = Grid.of(data, _longest_links(data, step), _GAP)
+        sample = sample_of(grid, sample_size(data.values.shape[1] * (settings.order or 1)))
+        ascent, (top, estimate, converged) = _choose_order(sample, settings, progress)
         n_iter, innovations = ascent.n_iter, top.here.held[0].filter.innovations
-        ascent.n_iter = 0
-        final, here = extend(ascent, Stage(estimate, top.here), grid)
+        model, added = along_ridges(estimate.model, estimate.trajectories[0], ascent.stepper.priors)
+        estimate = replace(estimate, model=model)
+        final, here = stage = Stage(estimate, top.here)
+        if len(sample) < len(grid):
+            # The other rows get links as short as the sample's have become.
+            settled = estimate.trajectories[0].grid
+            grid = grid.subdivided(np.where(grid.steps, round(len(settled) / len(sample)), 1))
+            ascent.n_iter = 0
+            final, here = extend(ascent, stage, grid, len(settled))
     assert final.regression is not None
     model = with_near_misses(final.model, final.regression, final.trajectories)
-    model = finish(less_damped(model, final.trajectories), final.trajectories, step)
+    model = with_sound_damping(model, final.trajectories, added)
+    model = finish(model, final.trajectories, step)
     grids = [own.grid for own in final.trajectories]
     model = with_sizes(model, here.excesses, grids, jumping=settings.stochastic)
     trajectory = estimate.trajectories[0]
     return Fit(model, trajectory, innovations, top.evidence, final.regression, n_iter, converged)
 
 
-def _choose_order(
-    grid: Grid, settings: Settings, progress: Callable[[str], None]
-) -> tuple[Ascent, Climb]:
-    first, rough = _warm_up(grid, settings, settings.order or 1, progress)
-    one = _settle(first, rough.top)
-    if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(one.top):
-        return first, one
-    second, two = _warm_up(grid, settings, 2, progress)
-    if two.top.evidence + 3 * two.estimate.gain + _CLEAR > rough.top.evidence:
-        two = _settle(second, two.top)
-        if two.top.evidence > one.top.evidence + (3 if two.converged else len(grid.rows) / 10):
-            return second, two
-    return first, one
+def _longest_links(data: Sequences, step: float) -> Array:
+    """Before each row: ``step``, or a share of the time across a rare change that is fast."""
+    changes = np.abs(np.diff(data.held_values(), axis=0, prepend=np.nan))
+    changes = np.nan_to_num(changes) * (data.position > 0)[:, None]
+    sizes = (changes / np.maximum(_FAST, 5 * np.quantile(changes, 0.75, axis=0))).max(1)
+    parts = maximum_filter1d(np.where(sizes > 1, 6, 1), 3)
+    return np.where(parts > 1, np.diff(data.times, prepend=0).clip(1e-9) / parts, step).clip(
+        max=step
+    )
+
+
+def _choose_order(grid: Grid, settings: Settings, progress: Callable[[str], None]) -> Attempt:
+    ascent, rough = _warm_up(grid, settings, settings.order or 1, progress)
+    first = _best_attempt(ascent, rough.top)
+    if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(first.climb.top):
+        return first
+    ascent, second = _warm_up(grid, settings, 2, progress)
+    if second.top.evidence + 3 * second.estimate.gain + CLEAR < rough.top.evidence:
+        return first
+    return max(first, _best_attempt(ascent, second.top), key=lambda own: own.merit - 3 * own.order)
+
+
+class Attempt(NamedTuple):
+    ascent: Ascent
+    climb: Climb
+
+    @property
+    def order(self) -> int:
+        return self.climb.estimate.model.layout.order
+
+    @property
+    def merit(self) -> float:
+        """Short of the top, the evidence may be an artefact of the approximation."""
+        n_values = self.climb.estimate.trajectories[0].grid.counts.sum()
+        return self.climb.top.evidence - (0 if self.climb.converged else n_values / 2)
+
+
+def _best_attempt(ascent: Ascent, rough: Assessed) -> Attempt:
+    """The fit with every choice open, or one that got further from a simpler model.
+
+    A flexible drift can take up what belongs in the tails, so that is tried the other way round.
+    If the fit stalls, a polynomial is tried, and last the rough fit under its plain prior.
+    """
+    attempts, settings = [Attempt(ascent, _settle(ascent, rough))], ascent.settings
+    halfway = (attempts[0].climb.top.evidence + rough.evidence) / 2
+
+    def grow(point: Assessed) -> None:
+        if point.evidence > max(halfway, rough.evidence + CLEAR):
+            attempts.append(Attempt(fresh := ascent.restarted(), _settle(fresh, point)))
+
+    def keep_simple(stride: Stride) -> Assessed:
+        climb = (fresh := ascent.restarted()).climb(rough, settings.max_iter, settings.tol, stride)
+        attempts.append(Attempt(fresh, climb))
+        return climb.top
+
+    def best() -> Attempt:
+        return max(attempts, key=lambda own: own.merit)
+
+    if ascent.n_iter >= settings.max_iter < _FEW_STEPS:
+        return attempts[0]
+    grow(_with_new_tails(ascent.restarted(), rough))
+    if not best().climb.converged or best().climb.estimate.gain > _STALLED:
+        grow(keep_simple(Stride(kernels=False)))
+    if not any(own.climb.converged for own in attempts):
+        keep_simple(_PLAIN)
+    return best()
 
 
 def _may_hide_velocity(point: Assessed) -> bool:
@@ -133,18 +192,19 @@ def _warm_up(
 
 
 def _settle(ascent: Ascent, point: Assessed) -> Climb:
-    """Climb with every choice open, and again if that changed much."""
-    settings, explored, climb = ascent.settings, -np.inf, Climb(point, point.estimate, False)
+    """Climb with every choice open, and again if that or the tails changed much.
+
+    The drift has its say before anything is put in a tail.
+    """
+    settings = ascent.settings
     for _ in range(4):
-        point = climb.top
-        if (heavier := _with_new_tails(ascent, point)).evidence > point.evidence:
-            point = heavier
-        elif point.evidence < explored + _CLEAR:
-            break
-        explored = point.evidence
         climb = ascent.climb(point, settings.max_iter, settings.tol, Stride(widely=True))
         if ascent.n_iter >= settings.max_iter:
             break
+        heavier = _with_new_tails(ascent, climb.top)
+        if heavier.evidence <= climb.top.evidence < point.evidence + CLEAR:
+            break
+        point = max(climb.top, heavier, key=lambda own: own.evidence)
     return climb
 
 
@@ -153,4 +213,8 @@ def _with_new_tails(ascent: Ascent, point: Assessed) -> Assessed:
     if reweighed(point.here.held[0].smoothed, masked=True) is None:
         return point
     start = ascent.assess(point.estimate, reweigh=True)
-    return point if start is None else ascent.climb(start, 5, 10.0, _PLAIN).top
+    return (
+        point
+        if start is None or not start.trusted_after(point)
+        else ascent.climb(start, 5, 10.0, _PLAIN).top
+    )

@@ -95,23 +95,12 @@ class Expansion:
 
     @cached_property
     def blur(self) -> Array:
-        """Variance of the moving states within each link, (links, states)."""
+        """Covariance of the moving states within each link."""
         smoothed, moving = self.smoothed, slice(self.model.layout.n_moving)
-        step = blocks.diagonal(smoothed.links.covariance)
+        step = smoothed.links.covariance * self.grid.linked[:, None, None]
         if self.trajectory.inflation is not None:
-            step = step - self.trajectory.inflation.steps
-        own = blocks.previous(blocks.diagonal(smoothed.covariance))
-        return (own + step * self.grid.linked[:, None] / 4)[:, moving]
-
-    @cached_property
-    def _slope_precision(self) -> Array:
-        """What each link tells of the force, alone or as part of a stretch that errs together."""
-        steps, smoothed = self.grid.steps[:, None], self.smoothed
-        alone = blocks.diagonal(smoothed.step_score_covariance)[:, self.forced] * steps
-        shifts = np.zeros((*smoothed.around.shape, 1))
-        shifts[:, self.forced, 0] = steps
-        together = np.abs(smoothed.respond(shifts).step_score[:, self.forced, 0])
-        return steps * np.maximum(alone, together / 2)
+            blocks.diagonal(step)[:] -= self.trajectory.inflation.steps
+        return (blocks.previous(smoothed.covariance) + step / 4)[:, moving, moving]
 
     def _add_slope_information(
         self, basis: Basis, slopes: Array, information: Array, present: Array
@@ -121,18 +110,25 @@ class Expansion:
         It is about what the slopes would be measured to if the states varied by their blur. Left
         out, rough features seem to gain evidence from what is only noise in that gradient.
         """
-        stride, precision = len(self.grid) // _SLOPE_POINTS + 1, self._slope_precision
+        stride, forced = len(self.grid) // _SLOPE_POINTS + 1, self.forced
         starts, some = slice(0, len(self.grid) - 1, stride), slice(1, None, stride)
-        totals = precision.sum(0)
-        shares = precision[some] @ (1 / precision[some].sum(0).clip(1e-300)) / len(totals)
-        root = np.sqrt(self.blur[some].T.clip(0) * shares)
-        flat = (slopes[..., starts] * root[:, None]).swapaxes(0, 1).reshape(slopes.shape[1], -1)
-        now = (
-            self.smoothed.links.jacobian[starts, self.forced, : len(root)].transpose(1, 2, 0) * root
+        of_links = self.smoothed.step_score_covariance[:, forced, forced]
+        precision = np.einsum("n,nij->ij", self.grid.steps**2, of_links)
+        own = (blocks.diagonal(of_links[some]) * self.grid.steps[some, None] ** 2).clip(0)
+        shares, blur = (own / own.sum(0).clip(1e-300)).mean(1), self.blur[some]
+        slopes, now = (
+            slopes[..., starts],
+            self.smoothed.links.jacobian[starts, forced, : len(slopes)].T,
         )
-        carried = basis.collect(totals[:, None] * (now.reshape(len(totals), -1) @ flat.T))
-        present += carried.reshape(present.shape)
-        basis.add_information(information, flat @ flat.T, totals)
+        if len(information) == 1 and self.model.diffusion.q.form == "full":
+            root = blocks.symmetric_root(blur * shares[:, None, None])
+            slopes, now = (np.einsum("nkj,jfn->kfn", root, part) for part in (slopes, now))
+        else:
+            root = np.sqrt(blocks.diagonal(blur).T.clip(0) * shares)[:, None]
+            slopes, now, precision = slopes * root, now * root, np.diag(np.diag(precision).clip(0))
+        slopes, now = (part.swapaxes(0, 1).reshape(part.shape[1], -1) for part in (slopes, now))
+        present += basis.collect(precision @ now @ slopes.T).reshape(present.shape)
+        basis.add_information(information, slopes @ slopes.T, precision)
 
     def shifts(self, basis: Basis, weights: Array) -> Array:
         """What (columns, channels, size) weights add to each link: (links, states, columns)."""

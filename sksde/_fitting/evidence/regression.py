@@ -172,17 +172,26 @@ def tune(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
     return with_best_signals(regress(quadratic, basis, variances))
 
 
+def without_kernels(regression: Regression) -> Regression:
+    """The best monomials, with the kernels' variances at their least."""
+    quadratic, basis = regression.quadratic, regression.process.basis
+    variances = regression.process.variances.copy()
+    variances[:, : basis.parts[-1].start] = _VARIANCES[0]
+    return regress(
+        quadratic, basis, best_monomials(quadratic, basis, variances, entry_costs(basis, variances))
+    )
+
+
 def retune(regression: Regression) -> Regression:
     """The best of three starts: as it stands, monomials before kernels, and the other way round.
 
     A kernel and a polynomial can explain the same drift, and whichever has it keeps the other out.
     """
     quadratic, basis = regression.quadratic, regression.process.basis
-    sparse, dense = regression.process.variances.copy(), regression.process.variances.copy()
-    sparse[:, : basis.parts[-1].start] = _VARIANCES[0]
+    dense = regression.process.variances.copy()
     dense[:, basis.parts[-1]] *= basis.monomials.degrees <= 1
     starts = [
-        tune(quadratic, basis, sparse),
+        with_best_signals(without_kernels(regression)),
         with_best_signals(regress(quadratic, basis, dense)),
     ]
     best = max([regression, *starts], key=lambda start: start.evidence)

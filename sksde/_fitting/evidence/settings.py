@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..._inference.grid import Grid
 from ..._model.families import Family
 from ..._model.inputs import Inputs
 from ..._model.units import Units
 from ..._numerics.arrays import Array
-from ..._numerics.sequences import Sequences
 
 KERNELS = ("rbf", "matern", "spectral_mixture", "divergence_free", "curl_free")
 STRUCTURED = ("divergence_free", "curl_free")
@@ -35,6 +33,7 @@ class Settings:
     tol: float = 0.1
     families: dict[int, Family] = field(default_factory=dict)
     robust: Array | bool = True  # which columns' noise has a heavy tail
+    spiky: bool = False  # whether every spike starts in that tail, or only codes
     jumps: bool = True  # whether the steps have one
     events: Array | None = None  # (kinds, columns) what a unit of each adds
     levels: bool = False  # whether each sequence may have a level of its own
@@ -67,9 +66,6 @@ class Settings:
     @property
     def constant_diffusion(self) -> bool:
         return self.diffusion_lengthscale is not None and np.inf in self.diffusion_lengthscale
-
-    def explains_peaks(self, data: Sequences | Grid) -> bool:
-        return bool(self.period or data.controls.size or data.events.size)
 
     def inputs(self, n_states: int, n_controls: int) -> Inputs:
         frequency = 2 * np.pi / self.period if self.period else 0.0

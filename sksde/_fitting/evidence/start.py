@@ -36,10 +36,7 @@ def first_trajectories(
 
 
 def _spikes(grid: Grid, settings: Settings) -> Array:
-    return (
-        spikes_in(grid.values, grid.first, explicable=settings.explains_peaks(grid))
-        & settings.robust
-    )
+    return spikes_in(grid.values, grid.first, only_codes=not settings.spiky) & settings.robust
 
 
 def first_estimate(grid: Grid, settings: Settings, order: int) -> Estimate:

@@ -18,9 +18,10 @@ from .coupling import coupled_weights
 from .covariances import covariances_of, with_covariances
 from .lengthscales import BasisSearch
 from .log_scale import ScaleScore, stepped
-from .regression import Quadratic, Regression, regress, tune
+from .regression import Quadratic, Regression, regress, tune, without_kernels
 from .settings import Settings
 
+CLEAR = 15.0  # a difference in log evidence that tuning would not make up
 _DECISIVE = 3.0  # gain in log evidence that lets a covariance's components correlate
 
 
@@ -42,11 +43,16 @@ class Assessed:
     regression: Regression  # of the drift, around the estimate
     evidence: float
 
+    def trusted_after(self, earlier: Assessed) -> bool:
+        """Far from the states' mode, Laplace's approximation can promise any evidence."""
+        return self.here.unsettled < max(2.0, 2 * earlier.here.unsettled)
+
 
 @dataclass(frozen=True)
 class Stride:
     rate: float = 1.0  # the share of the whole step to take
     tuning: bool = True  # whether the prior may change
+    kernels: bool = True  # whether the drift may have more than monomials
     widely: bool = False  # whether to try distant priors, and richer forms of the variances
 
 
@@ -59,7 +65,9 @@ class Stepper:
 
     def step(self, point: Assessed, stride: Stride) -> Estimate:
         model, regression, here = point.estimate.model, point.regression, point.here
-        if stride.tuning:
+        if stride.tuning and not stride.kernels:
+            regression = without_kernels(regression)
+        elif stride.tuning:
             expand = here.expand if here.held else None
             regression = self.drift_search.improved(regression, expand, here, stride.widely)
         gain = regression.evidence - point.regression.excess(model.drift.force.weights)
@@ -69,7 +77,7 @@ class Stepper:
             force = replace(force, weights=weights)
 
         diffusion, may_vary = model.diffusion, not self.settings.constant_diffusion
-        may_vary = may_vary and stride.widely and diffusion.stochastic
+        may_vary = may_vary and stride.kernels and stride.widely and diffusion.stochastic
         scores = here.scores_after(force, may_vary or diffusion.log_scale is not None)
         trajectories = scores.trajectories
         if stride.rate < 1:  # with all else held, a short enough step cannot lose evidence
@@ -121,7 +129,9 @@ class Stepper:
                 regression = tune(present.quadratic, old.basis, regression.process.variances)
             if regression.evidence < 0 and diffusion.inputs.timed:
                 regression = self._scale_search.improved(regression, expand, here, True)
-            if regression.evidence < 0 and self.settings.diffusion_lengthscale is None:
+            # While the drift has more to gain, what it misses would pass for varying diffusion.
+            needed = estimate.gain if estimate.gain > CLEAR else 0
+            if regression.evidence < needed and self.settings.diffusion_lengthscale is None:
                 return estimate
         elif stride.tuning:
             regression = self._scale_search.improved(present, expand, here, stride.widely)

@@ -17,10 +17,10 @@ from .assessment import Assessment, Scores, covering_pool
 from .lengthscales import bases_for_more
 from .likelihood import Expansion
 from .regression import Quadratic, regress, retune
+from .samples import sample_of, sample_size
 from .start import first_trajectories
 from .steps import Estimate, Stride
 
-_WINDOW = 250  # nodes in each window of a sample
 _GROWTH = 4  # of the sample from one stage to the next
 _SWEPT_INDUCING = 70  # the most points of a kernel in a sweep, whose cost grows with their square
 _RIVALLED = 99_000  # nodes, past which a smaller sweep has tried the rival basis already
@@ -31,26 +31,9 @@ class Stage(NamedTuple):
     here: Assessment  # the last pass over its data
 
 
-def sample_size(n_states: int) -> int:
-    """The most nodes that one step should work on at once."""
-    if n_states <= 3:
-        return 9000 // n_states
-    squared = n_states**2  # memory per node
-    return min(int(np.clip(600_000 / squared, 1000, 6000)), max(2_500_000 // squared, _WINDOW))
-
-
-def sample_of(grid: Grid, size: int) -> Grid:
-    """About ``size`` nodes, in evenly spread windows."""
-    if size >= len(grid):
-        return grid
-    starts = np.linspace(0, len(grid) - _WINDOW, size // _WINDOW).astype(int)
-    return grid.take(np.unique(starts[:, None] + np.arange(_WINDOW)))
-
-
-def extend(ascent: Ascent, stage: Stage, grid: Grid) -> Stage:
-    """Carry a fit to a sample of ``grid`` on to all of it."""
-    settled = size = len(stage.estimate.trajectories[0].grid)
-    chunk = sample_size(stage.estimate.model.layout.size)
+def extend(ascent: Ascent, stage: Stage, grid: Grid, size: int) -> Stage:
+    """Carry a fit to a sample of ``size`` nodes of ``grid`` on to all of it."""
+    settled, chunk = size, sample_size(stage.estimate.model.layout.size)
     while size < len(grid):
         before, size = size, size * _GROWTH if size * _GROWTH * 2 < len(grid) else len(grid)
         sample = sample_of(grid, size)

@@ -12,7 +12,7 @@ from ..._numerics.basis import Basis, PotentialBasis
 from ..._numerics.monomials import ONE, Monomials, products
 from ..._numerics.process import Process
 from ..evidence import Fit
-from ..evidence.finish import finish
+from ..evidence.finish import outskirts_of
 from ..evidence.regression import Quadratic, regress
 from .course import Course
 from .triage import typical_distance
@@ -73,10 +73,7 @@ class Start:
         force = _regression(basis, white, wanted, precision, len(model.drift.force.weights))
         flat, model = white.reshape(-1, basis.size), with_force(model, force)
         assert model.drift.outskirts is not None
-        outskirts = finish(model, [fit.trajectory], course.max_step).drift.outskirts
-        assert outskirts is not None
-        # Stage 1's box holds all the data, of which the fit's grid may be only a sample.
-        outskirts = replace(outskirts, box=model.drift.outskirts.box)
+        outskirts = outskirts_of(model, [fit.trajectory], model.drift.outskirts.box)
         model = replace(
             model, drift=replace(model.drift, outskirts=outskirts), max_step=course.max_step
         )
