@@ -152,7 +152,8 @@ class GPSDERegressor(_GPRegressor):
     period : float, default=None
         The length of a season, in time units.
     random_effects : "auto" or None, default="auto"
-        ``"auto"`` gives each sequence a level of its own, where the evidence is for that.
+        ``"auto"`` gives each sequence a level and a tempo of its own, where three or more
+        sequences show them to differ.
     time : str or int, default=None
         The column of times. By default the index, or else the row number times ``dt``.
     dt : float, default=None
@@ -191,6 +192,9 @@ class GPSDERegressor(_GPRegressor):
         The length of the season, in time units. None if there is none.
     order_ : int
         1 or 2.
+    random_effects_std_ : dict
+        How much sequences differ, for the effects that were found. ``"level"`` has a standard
+        deviation for each column, and ``"tempo"`` is that of the log of the pace.
     noise_ : ndarray of shape (n_states,)
         Standard deviation of the observation noise.
     n_inducing_ : int
@@ -214,7 +218,7 @@ class GPSDERegressor(_GPRegressor):
 
     References
     ----------
-    .. [1] C. Yildiz, M. Heinonen and H. Lähdesmäki, "A Nonparametric Spatio-temporal SDE Fitted",
+    .. [1] C. Yildiz, M. Heinonen and H. Lähdesmäki, "A Nonparametric Spatio-temporal SDE Model",
        2018.
 
     Examples

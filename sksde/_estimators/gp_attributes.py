@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._fitting.learned import Outcome
+from .._fitting.methods import Outcome
 from .._model.learned_drift import LearnedDrift
+from .._model.statespace import StateSpace
+from .._model.units import Units
 from .._numerics.arrays import Array
 from .._prediction.equation import Equation, Points
 
@@ -27,6 +29,7 @@ def fitted_attributes(outcome: Outcome, stochastic: bool) -> dict[str, Any]:
         "converged_": outcome.converged,
         "lengthscale_": lengthscale,
         "time_lengthscale_": float(timed[0] / units.rate) if inputs.timed else np.inf,
+        "random_effects_std_": _effect_sizes(model, units),
         **_inducing_attributes(Equation(model, units)),
     }
     if stochastic:
@@ -38,6 +41,15 @@ def fitted_attributes(outcome: Outcome, stochastic: bool) -> dict[str, Any]:
     if outcome.log_posterior is not None:
         attributes["log_posterior_"] = outcome.log_posterior
     return attributes
+
+
+def _effect_sizes(model: StateSpace, units: Units) -> dict[str, Any]:
+    layout, variance, sizes = model.layout, model.start.variance, {}
+    if "level" in layout:
+        sizes["level"] = np.sqrt(variance[layout["level"]] @ units.states.loading**2)
+    if "tempo" in layout:
+        sizes["tempo"] = float(np.sqrt(variance[layout["tempo"]].sum()))
+    return sizes
 
 
 def _inducing_attributes(equation: Equation) -> dict[str, Any]:

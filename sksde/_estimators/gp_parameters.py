@@ -62,7 +62,7 @@ def read_settings(
         robust=likelihoods.robust,
         jumps=not likelihoods.all_gaussian,
         events=event_targets(parameters["events"], likelihoods.labels),
-        levels=effects is not None and parameters["kernel"] not in STRUCTURED,
+        effects=effects is not None,
     )
     _check_together(settings, n_states)
     return settings

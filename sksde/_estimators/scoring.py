@@ -8,15 +8,10 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._boundary.batch import Batch
-from .._inference.grid import informative_rows
 from .._numerics.arrays import Array
-from .._numerics.sequences import Sequences
 from .._prediction.query import Query
-from .._prediction.skill import forecast_skill
+from .._prediction.skill import model_skill
 from .fitting import SequenceEstimator
-
-_SKILL_PATHS = 100
-_SKILL_SEED = 0
 
 
 class ScoringMethods(RegressorMixin, SequenceEstimator):
@@ -50,7 +45,7 @@ class ScoringMethods(RegressorMixin, SequenceEstimator):
         batch = self._read(X, y)
         weights = _row_weights(batch, sample_weight)
         if self._training is None:
-            return self._skill(batch.data, weights)
+            return model_skill(self._model, batch.data, weights)
         if y is None:
             raise ValueError("The model was fitted with y, so score needs y too.")
         mean, _ = Query.around(self._training, batch.data).moments(
@@ -126,16 +121,6 @@ class ScoringMethods(RegressorMixin, SequenceEstimator):
         batch = self._read_states(X, y)
         values, steps = self._model.weights(batch.data)
         return batch.write(values), batch.write(steps)
-
-    def _skill(self, data: Sequences, weights: Array) -> float:
-        keep = informative_rows(data, from_start=True)
-        data = data.select(keep)
-
-        def draw(past: Sequences, future: Sequences) -> Array:
-            start = self._model.condition(past)
-            return self._model.sample(start, future, _SKILL_PATHS, _SKILL_SEED).samples
-
-        return forecast_skill(data, draw, weights[keep])
 
 
 def _row_weights(batch: Batch, sample_weight: Any) -> Array:

@@ -1,39 +1,25 @@
-"""The equation in the columns: its units, its random effects, and the method that fits it."""
+"""The equation in the columns: its families, its units and its random effects."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from .._inference.spikes import spikes_in
-from .._model.learned import LearnedModel
-from .._model.statespace import StateSpace
+from .._model.effects import with_effects
 from .._model.units import Units
-from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
-from . import paths
-from .evidence import Fit, Settings, fit_evidence
+from .effects import Effects, has_population, may_have_tempos
+from .evidence import Settings
 from .evidence.settings import STRUCTURED
 from .families import automatic_families
 from .levels import may_have_levels, within_sequences
+from .methods import COMPARED, Outcome, fit_by_best_method
 
-_ROUGH_ITERATIONS = 6
-_LEVEL_ODDS = 5.0  # log prior odds against a level for each sequence
-_COMPARED = 20_000  # rows
-
-
-@dataclass(frozen=True)
-class Outcome:
-    model: StateSpace  # whose drift is a learned one
-    units: Units
-    method: str
-    n_iter: int
-    converged: bool
-    evidence: Fit | None = None  # the fit by the evidence, if there was one
-    log_posterior: float | None = None  # only for "map"
+_EFFECT_ODDS = 5.0  # log prior odds against a level, or a tempo, for each sequence
 
 
 def fit_equation(
@@ -49,23 +35,42 @@ def fit_equation(
     own = np.full(data.values.shape[1], settings.kernel in STRUCTURED)
     own |= settings.events is not None and settings.events.any(0)
     units = Units.of(ordinary, settings.families, np.flatnonzero(own).tolist())
-    shared = _fit(data, units, replace(settings, levels=False), seed, progress)
-    if not settings.spiky and np.max(shared.model.observation.outliers.moments[1]) > 0.5:
+    best = fit_by_best_method(data, units, settings, seed, progress)
+    if not settings.spiky and np.max(best.model.observation.outliers.moments[1]) > 0.5:
         # The outliers hold most of a column's variance, so they have set its scale and the rate.
         return fit_equation(data, replace(settings, spiky=True), seed, progress)
     standard = units.standardise(ordinary)
-    if not (settings.levels and shared.method == "evidence" and may_have_levels(standard)):
-        return shared
-    settings = replace(settings, method="evidence")
-    apart = _fit(data, within_sequences(units, standard), settings, seed, progress)
-    sample = data.windows(*_first_rows(data))
-    return apart if _evidence(apart, sample) > _evidence(shared, sample) + _LEVEL_ODDS else shared
+    if not (settings.effects and has_population(standard)) or "level" in best.model.layout:
+        return best
+    if (
+        best.method == "evidence"
+        and settings.kernel not in STRUCTURED
+        and may_have_levels(standard)
+    ):
+        levelled = replace(settings, method="evidence", levels=True)
+        apart = fit_by_best_method(
+            data, within_sequences(units, standard), levelled, seed, progress
+        )
+        sample = data.first_rows(COMPARED)
+        if _evidence(apart, sample) > _evidence(best, sample) + _EFFECT_ODDS:
+            best, settings = apart, levelled
+    return _with_tempos(best, data, replace(settings, effects=False), seed, progress)
 
 
-def _first_rows(data: Sequences) -> tuple[Array, Array]:
-    """Where the compared rows of each compared sequence start and stop."""
-    starts, stops = data.offsets[:-1][: _COMPARED // 10], data.offsets[1:][: _COMPARED // 10]
-    return starts, np.minimum(stops, starts + _COMPARED // len(starts))
+def _with_tempos(
+    plain: Outcome, data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
+) -> Outcome:
+    """Refitted to each sequence at the population's tempo, if the evidence is that they differ."""
+    assert plain.evidence is not None
+    if settings.timed or not may_have_tempos(plain.evidence):
+        return plain
+    best, standard = plain, plain.units.standardise(data)
+    for _ in range(2):  # the first drift is blurred by the tempos, and so are they by it
+        effects = Effects.of(best.model, standard, ["tempo"])
+        if effects.gain < _EFFECT_ODDS:
+            return plain
+        best = fit_by_best_method(effects.removed_from(data), plain.units, settings, seed, progress)
+    return replace(best, model=with_effects(best.model, effects.variances))
 
 
 def _evidence(outcome: Outcome, data: Sequences) -> float:
@@ -74,43 +79,3 @@ def _evidence(outcome: Outcome, data: Sequences) -> float:
     regression = outcome.evidence.regression
     fit = Fitted(outcome.model, outcome.units).log_densities(data).sum()
     return fit + regression.penalty(regression.process.weights)
-
-
-def _fit(
-    data: Sequences, units: Units, settings: Settings, seed: int, progress: Callable[[str], None]
-) -> Outcome:
-    data, settings = units.standardise(data), settings.standardised(units)
-
-    def outcome(fit: Fit, model: LearnedModel, method: str, converged: bool) -> Outcome:
-        return Outcome(model, units, method, fit.n_iter, converged, fit)
-
-    always, may = settings.method == "paths", settings.method != "evidence" and settings.plain
-    loose = may and settings.order != 2 and paths.is_loose_flow(data, settings)
-    if loose:
-        fit = fit_evidence(data, _rough(settings, data), progress)
-        if refined := paths.match_paths(fit, seed, progress, loose=True, always=always):
-            return outcome(fit, refined.model, "paths", refined.converged)
-
-    fit = fit_evidence(data, settings, progress)
-    if always or (may and not loose and paths.errors_persist(fit)):
-        refined = paths.match_paths(fit, seed, progress, loose=False, always=always)
-        if refined:
-            return outcome(fit, refined.model, "paths", refined.converged)
-    if settings.plain and paths.leans_on_slack(fit):
-        return outcome(fit, paths.with_honest_noise(fit, seed), "evidence", fit.converged)
-    return outcome(fit, fit.model, "evidence", fit.converged)
-
-
-def _rough(settings: Settings, data: Sequences) -> Settings:
-    """A few steps of a smooth first-order model, which is all that path matching starts from."""
-    n_states = data.values.shape[1]
-    smooth = np.full(n_states, paths.typical_distance(n_states + data.controls.shape[1]))
-    return replace(
-        settings,
-        order=1,
-        lengthscale=smooth if settings.lengthscale is None else settings.lengthscale,
-        diffusion_lengthscale=smooth * np.inf
-        if settings.diffusion_lengthscale is None
-        else settings.diffusion_lengthscale,
-        max_iter=min(settings.max_iter, _ROUGH_ITERATIONS),
-    )

@@ -15,8 +15,6 @@ from .._numerics.sequences import Sequences
 
 def may_have_levels(data: Sequences) -> bool:
     """Whether, in some column, a sequence's early half says where its late half lies."""
-    if np.count_nonzero(data.lengths > 3) < 3:
-        return False
     late = data.position >= data.remaining
     early, late = _means(data, ~late), _means(data, late)
     between, within = (moments(early + sign * late)[1] ** 2 / 4 for sign in (1, -1))

@@ -13,6 +13,7 @@ from .._numerics.arrays import Array
 from .._numerics.integrator import Schedule, integrate
 from .._numerics.sequences import Sequences
 from .grid import Grid
+from .levels import prior_near
 from .smoothing import smooth
 from .spikes import standard_spikes_in
 from .trajectory import Inflation, Prior, Trajectory
@@ -43,7 +44,12 @@ def first_trajectory(model: StateSpace, grid: Grid, spikes: Array) -> Trajectory
 def first_guess(model: StateSpace, grid: Grid, prior: Prior, *, robust: bool) -> Trajectory:
     """Straight lines between observations, but across a long gap the flow from its start."""
     spikes = standard_spikes_in(grid.values, grid.first) & robust
-    trajectory = replace(first_trajectory(model, grid, spikes), prior=prior)
+    trajectory = first_trajectory(model, grid, spikes)
+    own = np.setdiff1d(np.flatnonzero(grid.first), prior.nodes)
+    if "level" in model.layout and model.start.typical is not None:
+        values = np.where(spikes, np.nan, grid.values)[own]
+        prior = Prior(*map(np.concatenate, zip(prior, prior_near(model, own, values), strict=True)))
+    trajectory = replace(trajectory, prior=prior)
     trajectory.states[prior.nodes] = prior.mean
     shows = np.any(grid.seen & ~spikes, axis=1)
     shows[prior.nodes] = True

@@ -14,7 +14,7 @@ from .._numerics.process import Process
 from .inputs import Inputs
 from .layout import Layout
 from .observation import PathFunction
-from .outskirts import SPREAD, Outskirts, outward_part, stretch
+from .outskirts import SPREAD, Outskirts, stretch
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,11 @@ class LearnedDrift:
         jacobian[:, layout.forced, : layout.n_moving] = slopes.T
         if "velocity" in layout:
             blocks.diagonal(jacobian[:, layout["position"], layout["velocity"]])[:] = 1
-        return self._whole(x, force.T), jacobian
+        drift = self._whole(x, force.T)
+        if "tempo" in layout:
+            jacobian *= np.exp(x[:, layout["tempo"], None])
+            jacobian[:, :, layout["tempo"]] = drift[..., None]
+        return drift, jacobian
 
     def covariance(self, x: Array, t: Array, u: Array) -> Array:
         inputs, layout = self.inputs(x, t, u), self.layout
@@ -76,7 +80,7 @@ class LearnedDrift:
                 flat, out = force.reshape(len(force), -1), np.flatnonzero(past.any(0))
                 mean, past = self.force.coefficients @ features[:, out], past[:, out]
                 deviation = flat[:, out] - mean
-                deviation -= outward_part(deviation, self.outskirts.bounded, past)
+                deviation = self.outskirts.tamed(deviation, past)
                 own = factors[out // x.shape[1]]
                 flat[:, out] = deviation + self._outside(mean, inputs[:, out], past, own)
             return self._whole(x, force.transpose(1, 2, 0))
@@ -118,4 +122,4 @@ class LearnedDrift:
         drift[..., layout.forced] = force
         if "velocity" in layout:
             drift[..., layout["position"]] = x[..., layout["velocity"]]
-        return drift
+        return drift * np.exp(x[..., layout["tempo"]]) if "tempo" in layout else drift

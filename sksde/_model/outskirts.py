@@ -17,6 +17,7 @@ from .._numerics.arrays import Array
 from .._numerics.box import Box
 
 REACH = 10.0  # standard deviations past the box from which even a neutral line leads back
+_FADING = 1.5  # standard deviations past the box at which a draw is half as far from the mean
 SPREAD = 0.6  # the line is a guess, so each path scales it by a factor within this of 1
 
 
@@ -37,6 +38,15 @@ class Outskirts:
         """How much of the ``learned`` force pushes a returning state outwards, beyond the line."""
         line = self.line @ self.box.squash(inputs, past)[0] + self.intercept[:, None]
         return outward_part(learned - line, self.returning, past)
+
+    def tamed(self, deviation: Array, past: Array) -> Array:
+        """What is left of a draw's ``deviation`` from the mean force.
+
+        It may cancel the pull of one state on another, so it gives way to the line's own spread.
+        """
+        distances = self.bounded.max(0) @ past[: self.bounded.shape[1]] ** 2
+        deviation = deviation - outward_part(deviation, self.bounded, past)
+        return deviation / (1 + distances / _FADING**2)
 
     def pull(self, past: Array) -> Array:
         """The force that is added."""

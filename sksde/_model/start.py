@@ -22,6 +22,7 @@ class Start:
     forgetting: Array  # the rate of that process; zero for a random effect
     flat: Array  # whether state j has a flat prior instead, if the first row shows column j
     timed: bool = False  # whether it holds at the first row even if that shows nothing
+    typical: Array | None = None  # some of the moving states that the training data visited
 
     @classmethod
     def of(cls, mean: Array, variance: Array) -> Start:

@@ -83,6 +83,11 @@ class Sequences:
     def last_rows(self) -> Sequences:
         return self.windows(self.offsets[1:] - 1, self.offsets[1:])
 
+    def first_rows(self, n_rows: int) -> Sequences:
+        """At most so many rows in all: the first ten or more of each of the first sequences."""
+        starts, stops = self.offsets[:-1][: n_rows // 10], self.offsets[1:][: n_rows // 10]
+        return self.windows(starts, np.minimum(stops, starts + n_rows // len(starts)))
+
     def followed_by(self, later: Sequences) -> tuple[Sequences, Array]:
         """Each sequence with its own one of ``later`` appended, and flags of the appended rows."""
         both = Sequences.join(*([getattr(part, name) for part in (self, later)] for name in _PARTS))

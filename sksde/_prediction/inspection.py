@@ -150,6 +150,7 @@ def _newton(model: StateSpace, x: Array, t: Array, u: Array) -> Array:
             )
         sound = np.isfinite(drift).all(1) & np.isfinite(jacobian).all((1, 2))
         x, drift, jacobian = x[sound], drift[sound], jacobian[sound]
+        jacobian[:, :, model.layout.n_moving :] = 0  # the effects stay at their means
         step = (np.linalg.pinv(jacobian) @ drift[..., None])[..., 0]
         length = np.linalg.norm(step, axis=1)
         x = x - step / np.maximum(1, 2 * length)[:, None]

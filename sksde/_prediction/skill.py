@@ -12,15 +12,30 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._inference.grid import informative_rows
 from .._numerics.arrays import Array
 from .._numerics.scoring_rules import crps, marginal_crps, normal_crps
 from .._numerics.sequences import Sequences
+from .predictive import Predictive
 
 _ORIGINS = 100
 _CONTEXT = 10
+_PATHS = 100
 _MAX_HORIZON = 100
 _MAX_PAIRS = 20_000  # for each lag of the autocorrelation
 _BREAK = 1_000  # typical gaps; no forecast is asked to cross a longer one
+
+
+def model_skill(model: Predictive, data: Sequences, weights: Array | None = None) -> float:
+    """The `forecast_skill` of a model's paths, with the same random numbers for every model."""
+    keep = informative_rows(data, from_start=True)
+
+    def draw(past: Sequences, future: Sequences) -> Array:
+        return model.sample(model.condition(past), future, _PATHS, 0).samples
+
+    return forecast_skill(
+        data.select(keep), draw, (1.0 * keep if weights is None else weights)[keep]
+    )
 
 
 def forecast_skill(

@@ -64,10 +64,8 @@ def test_a_true_sde_never_reaches_stage_2(monkeypatch):
 
 def test_stage_2_is_dropped_where_held_out_windows_do_not_improve():
     data = standard(Lorenz(sigma=1.0).sample(3, 250, dt=0.02, noise=0.3, random_state=0))
-    assert (
-        paths.match_paths(fit_evidence(data, Settings(), str), 0, str, loose=False, always=False)
-        is None
-    )
+    fit = fit_evidence(data, Settings(), str)
+    assert not paths.match_paths(fit, 0, str, loose=False, always=False).wins
 
 
 def test_only_a_loose_flow_is_taken_for_one():

@@ -57,13 +57,14 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
 def _start(model: LearnedModel, trajectory: Trajectory) -> Start:
     """Each state forgets as fast as its drift and its diffusion carry it across its range."""
     points, start = trajectory.points(len(trajectory.grid) // _POINTS + 1), model.start
-    spread, variance = points[0].std(0).clip(1e-3), start.variance.copy()
-    if "level" in model.layout:  # a first row then says as much of the level as of the position
-        variance[model.layout["position"]] = spread[model.layout["position"]] ** 2
-        start = replace(start, flat=np.zeros(len(spread), bool))
+    spread = points[0].std(0).clip(1e-3)
     diffusion = blocks.diagonal(model.diffusion.with_slack(*points)).mean(0)
-    forgetting = np.sqrt((model.drift(*points) ** 2).mean(0)) / spread + diffusion / (2 * variance)
-    return replace(start, variance=variance, forgetting=forgetting)
+    forgetting = np.sqrt((model.drift(*points) ** 2).mean(0)) / spread + diffusion / (
+        2 * start.variance
+    )
+    return replace(
+        start, forgetting=forgetting, typical=points[0][:, : model.layout.n_moving].copy()
+    )
 
 
 def _kernel_share(force: Process, pool: Array) -> float:

@@ -36,7 +36,8 @@ class Settings:
     spiky: bool = False  # whether every spike starts in that tail, or only codes
     jumps: bool = True  # whether the steps have one
     events: Array | None = None  # (kinds, columns) what a unit of each adds
-    levels: bool = False  # whether each sequence may have a level of its own
+    effects: bool = False  # whether each sequence may have a level and a tempo of its own
+    levels: bool = False  # whether this fit gives each a level
     state_scales: Array = field(default_factory=lambda: np.ones(1))  # in the user's units
 
     def standardised(self, units: Units) -> Settings:
@@ -62,6 +63,10 @@ class Settings:
     def plain(self) -> bool:
         """Whether the columns are the positions with Gaussian noise, and nothing else acts."""
         return not (self.families or self.levels or self.events is not None)
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.period) or self.time_lengthscale != np.inf
 
     @property
     def constant_diffusion(self) -> bool:

@@ -11,12 +11,13 @@ from ..._inference.grid import Grid
 from ..._inference.spikes import spikes_in
 from ..._inference.trajectory import Trajectory
 from ..._model.covariance import Covariance
+from ..._model.effects import readout_of
 from ..._model.families import Counts
 from ..._model.layout import Layout
 from ..._model.learned import LearnedModel
 from ..._model.learned_diffusion import LearnedDiffusion
 from ..._model.learned_drift import LearnedDrift
-from ..._model.observation import Leading, Linear, Observation
+from ..._model.observation import Observation
 from ..._model.start import Start
 from ..._model.statespace import Events, StateSpace
 from ..._model.tails import Tail
@@ -53,12 +54,11 @@ def first_estimate(grid: Grid, settings: Settings, order: int) -> Estimate:
     for j, family in settings.families.items():
         if isinstance(family, Counts):
             start.flat[j], noise[j] = False, 0.1 * family.has_noise
-    readout: Leading | Linear = Leading(d)
     if settings.levels:
-        readout = Linear(np.eye(d, layout.size) + np.eye(d, layout.size, layout.n_moving))
         start.variance[layout["level"]] += positions.var(0)
+        start.flat[:] = False  # or the positions would take up the levels before a drift forms
     observation = Observation(
-        readout, Covariance.independent(noise), settings.families, settings.robust
+        readout_of(layout), Covariance.independent(noise), settings.families, settings.robust
     )
     diffusion = LearnedDiffusion(layout, inputs, q, settings.stochastic)
     states = first_states(layout, start, grid, spikes)

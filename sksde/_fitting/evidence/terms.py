@@ -65,7 +65,7 @@ def sparse_terms(fit: Fit, model: LearnedModel, origin: Array) -> Terms:
         for block in chosen.blocks
     )
     points = fit.trajectory.points(len(fit.trajectory.grid) // 1000 + 1)
-    force = model.drift(*points)[:, model.layout.forced].T
+    force = replace(model.drift, layout=fit.model.layout)(*points)[:, model.layout.forced].T
     monomials = Monomials(basis.monomials.factors)(model.drift.inputs(*points) - origin[:, None])
     left = ((force - coefficients @ monomials) ** 2).mean(1) / (force**2).mean(1).clip(1e-300)
     return Terms(factors, coefficients, np.sqrt(spread), left.clip(0, 1))

@@ -30,12 +30,13 @@ _ONSET = 2.0  # radians over which the misfit, which was measured on long window
 class Refined(NamedTuple):
     model: LearnedModel
     converged: bool
+    wins: bool  # against stage 1, on windows that neither was fitted to
 
 
 def match_paths(
     fit: Fit, seed: int, progress: Callable[[str], None], *, loose: bool, always: bool
 ) -> Refined | None:
-    """The refined dynamics or, unless ``always``, None if they do not clearly beat stage 1."""
+    """The refined dynamics, which win in any case if ``always``. None if the data are too few."""
     course, rng = Course.of(fit, loose=loose), np.random.default_rng([seed, 2])
     folds = [course.starts_in(fold) for fold in range(N_FOLDS)]
     if not all(map(len, folds)):
@@ -56,9 +57,8 @@ def match_paths(
     )
     trial = Trial.of([*map(matcher.changed, changes)], course, seed)
     bar = _AT_ALL if loose else _CLEARLY
-    if not always and not trial.beats(Trial.of([*_refits(fit, course)], course, seed), *bar):
-        return None
-    return Refined(_with_misfit(matcher.changed(changes.mean(0)), trial.misfit), converged)
+    wins = always or trial.beats(Trial.of([*_refits(fit, course)], course, seed), *bar)
+    return Refined(_with_misfit(matcher.changed(changes.mean(0)), trial.misfit), converged, wins)
 
 
 def with_honest_noise(fit: Fit, seed: int) -> LearnedModel:

@@ -36,7 +36,8 @@ def is_loose_flow(data: Sequences, settings: Settings) -> bool:
 def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
     rows = np.flatnonzero(data.position >= 2 * lag)
     trios = rows[:: len(rows) // _POINTS + 1] - lag * np.arange(3)[:, None]
-    trios = trios[:, ~np.isnan(data.values[trios]).any((0, 2))]
+    apart = np.diff(data.times[trios], axis=0).all(0)
+    trios = trios[:, apart & ~np.isnan(data.values[trios]).any((0, 2))]
     values, times = data.values[trios], data.times[trios]
     slopes = np.diff(values, axis=0) / np.diff(times, axis=0)[..., None]
     n_rows, n_states = values.shape[1:]

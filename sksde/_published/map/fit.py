@@ -8,7 +8,7 @@ import numpy as np
 from autograd import value_and_grad
 
 from ..._fitting.evidence import Settings
-from ..._fitting.learned import Outcome
+from ..._fitting.methods import Outcome
 from ..._inference.grid import Grid
 from ..._model.units import Units
 from ..._numerics.adam import Adam
