@@ -58,10 +58,8 @@ def fit_by_best_method(
                 return rivals[0]
 
     fit = fit_evidence(standard, settings, progress)
-    if always or (may and not loose and paths.errors_persist(fit)):
-        refined = paths.match_paths(fit, seed, progress, loose=False, always=always)
-        if refined and refined.wins:
-            return outcome(fit, refined.model, "paths", refined.converged)
+    if always and (refined := paths.match_paths(fit, seed, progress, loose=False, always=True)):
+        return outcome(fit, refined.model, "paths", refined.converged)
     slack = settings.plain and paths.leans_on_slack(fit)
     model = paths.with_honest_noise(fit, seed) if slack else fit.model
     rivals.append(outcome(fit, model, "evidence", fit.converged))

@@ -28,7 +28,7 @@ def typical_rate(data: Sequences) -> float:
     for far_lag, far, n_pairs in lags:
         growth = np.fmax.reduce(far - near, initial=0.01)
         rate = np.sqrt(growth / (far_lag**2 - lag**2))
-        if growth > _CLEAR_GROWTH or np.fmax.reduce(near, initial=0) > 1.5:
+        if growth > _CLEAR_GROWTH:
             break
         # A state may relax within a well that is small beside its whole range.
         if ((far - near < 0.8 * before) & (before > 0)).any():

@@ -104,16 +104,16 @@ def test_the_misfit_is_the_variance_that_forecasts_lack():
     assert_allclose(trial.misfit, [3, 0], atol=0.15)
 
 
-def test_equally_good_forecasts_seldom_beat_each_other_and_better_ones_do():
+def test_better_forecasts_beat_worse_ones_despite_one_wild_block():
     rng = np.random.default_rng(0)
 
     def trial(spread):
         errors = rng.normal(0, spread, (10, 12, 1))
         return Trial(errors, np.full_like(errors, spread**2), np.arange(12), np.zeros(12))
 
-    assert np.mean([trial(1).beats(trial(1), 0, 0.9) for _ in range(200)]) < 0.16
-    assert np.mean([trial(0.6).beats(trial(1), 0, 0.9) for _ in range(50)]) > 0.9
-    assert np.mean([trial(0.9).beats(trial(1), 0.15, 0.9) for _ in range(50)]) < 0.1
+    good, bad = trial(0.5), trial(1)
+    good.errors[:, 0] *= 15
+    assert good.beats(bad) and not bad.beats(good)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,6 @@ from .regression import Quadratic
 _POOL = 1000  # states among which inducing points are picked
 _COVERED, _CELL = 200_000, 0.3  # states searched for rare places, and the size of a place
 _PROBES = 12  # columns that stand for the drift's posterior covariance
-_SHARPNESS = 2.5  # the shortest lengthscale, in standard deviations of the states' blur
 _HELD = 40_000_000  # numbers that the linearisations kept between passes may take
 
 
@@ -97,8 +96,6 @@ class Assessment:
         self.excesses: list[Excesses] = []
         self.log_likelihood = 0.0
         self.unsettled = 0.0  # the longest move that a state had still to make
-        # The shortest scale of each input that the approximation can be trusted with.
-        self.finest = np.empty(model.drift.inputs.size)
 
         def visit(trajectory: Trajectory) -> Quadratic:
             local = Expansion(model, trajectory, reweigh=reweigh)
@@ -108,13 +105,6 @@ class Assessment:
             self.excesses += Excesses.of(local.smoothed)
             if size < _HELD or len(trajectories) == 1:
                 self.held.append(local)
-            if len(self.trajectories) == 1:
-                self.finest[layout.n_moving :] = (
-                    local.grid.steps.sum() / local.grid.linked.sum().clip(1) + 1e-12
-                )
-                self.finest[: layout.n_moving] = _SHARPNESS * np.sqrt(
-                    np.median(blocks.diagonal(local.blur), axis=0).clip(1e-12)
-                )
             if also:
                 also(local)
             return local.quadratic(basis, joint)

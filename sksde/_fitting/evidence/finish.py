@@ -115,8 +115,6 @@ def outskirts_of(model: LearnedModel, trajectories: list[Trajectory], box: Box) 
     steady = np.abs(rates.mean(1)) < _TREND * rates.std(1)
     # A polynomial or a driven flow may swing far out by rights, so it must be seen to return.
     returning = -np.diag(line[:, layout.forced]) * duration > RETURNS
-    if _kernel_share(process, pool) > 0.3 and not model.drift.inputs.timed:
-        returning |= steady
     returning, bounded = (
         np.hstack([np.diag(own & steady), np.diag(own | ~steady)])
         if layout.order == 2

@@ -17,7 +17,6 @@ from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from .ascent import Ascent, Climb
 from .coarse import along_ridges
-from .corrections import with_near_misses
 from .damping import with_sound_damping
 from .finish import finish
 from .regression import Regression
@@ -70,8 +69,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
             ascent.n_iter = 0
             final, here = extend(ascent, stage, grid, len(settled))
     assert final.regression is not None
-    model = with_near_misses(final.model, final.regression, final.trajectories)
-    model = with_sound_damping(model, final.trajectories, added)
+    model = with_sound_damping(final.model, final.trajectories, added)
     model = finish(model, final.trajectories, step)
     grids = [own.grid for own in final.trajectories]
     model = with_sizes(model, here.excesses, grids, jumping=settings.stochastic)

@@ -36,8 +36,7 @@ Expand = Callable[[Basis], Quadratic]
 class BasisSearch:
     """Improves the prior of one process, step after step, within a trust region on its scales.
 
-    ``expand`` gives the log-likelihood in any basis. No scale goes under the assessment's finest:
-    the Laplace approximation needs a function that is nearly linear over the blur of its inputs.
+    ``expand`` gives the log-likelihood in any basis.
     """
 
     def __init__(self) -> None:
@@ -72,8 +71,7 @@ class BasisSearch:
         kernels = list(basis.kernels)
         growth = np.ones((len(regression.process.weights), len(kernels)))
         for i, (term, part) in enumerate(zip(basis.kernels, basis.parts, strict=False)):
-            least = np.clip(_floors(term, here) - term.log_scales, -self.radius, self.radius)
-            step, log_growth, gain = _scoring_step(regression, term, part, least, self.radius)
+            step, log_growth, gain = _scoring_step(regression, term, part, self.radius)
             tolerance = _tolerance(regression, part) / more_data
             coarse = tolerance < term.tolerance / 4 and term.size < term.recipe.limit
             wasteful = tolerance > term.tolerance * 30 and not term.recipe.fill
@@ -114,10 +112,7 @@ def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regre
             for rung in ladder:
                 basis = regression.process.basis
                 log_scales = np.where(np.isnan(rung), basis.kernels[i].log_scales, rung)
-                floors = _floors(basis.kernels[i], here)
-                if (rung < floors - 0.7).any():
-                    break
-                term = recipe.resolve(np.maximum(log_scales, floors), here.pool, 0.05)
+                term = recipe.resolve(log_scales, here.pool, 0.05)
                 if term.unresolved > _HOPELESS:
                     break
                 kernels = (*basis.kernels[:i], term, *basis.kernels[i + 1 :])
@@ -127,14 +122,6 @@ def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regre
                 if term.size > recipe.limit / 2:
                     break
     return regression
-
-
-def _floors(term: KernelTerm, here: Assessment) -> Array:
-    """The least that each of the term's log scales may be."""
-    recipe, floors = term.recipe, np.full(len(term.log_scales), -np.inf)
-    columns = np.resize(recipe.columns, len(recipe.groups))  # waves run along the first ones
-    np.maximum.at(floors, recipe.groups, np.log(here.finest[columns]))
-    return np.where(recipe.free, floors, -np.inf)
 
 
 def _in_basis(
@@ -161,7 +148,7 @@ def _tolerance(regression: Regression, part: slice) -> float:
 
 
 def _scoring_step(
-    regression: Regression, term: KernelTerm, part: slice, least: Array, radius: float
+    regression: Regression, term: KernelTerm, part: slice, radius: float
 ) -> tuple[Array, Array, float]:
     """Fisher's step in the log scales, the log variances' response to it, and the gain promised."""
     free, step = term.recipe.free, np.zeros(len(term.log_scales))
@@ -181,6 +168,5 @@ def _scoring_step(
         fisher += np.outer(with_signal, responses[-1])
     newton = np.linalg.solve(fisher, gradient)
     newton *= min(1, radius / max(np.abs(newton).max(), 1e-12))
-    newton = np.maximum(newton, least[free])
     step[free] = newton
     return step, np.array(responses) @ newton, float(newton @ (gradient - fisher @ newton / 2))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -143,13 +142,7 @@ def with_best_signals(regression: Regression) -> Regression:
     return regression
 
 
-def best_monomials(
-    quadratic: Quadratic,
-    basis: Basis,
-    variances: Array,
-    costs: Array,
-    choose: Callable[[Array, Array, Array, Array], Array] = select,
-) -> Array:
+def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array, costs: Array) -> Array:
     """The prior variances with the monomials' chosen afresh, given the kernels'."""
     chosen = variances.copy().reshape(quadratic.target.shape)
     per_block = len(variances) // len(chosen)
@@ -162,7 +155,7 @@ def best_monomials(
         shared = root.T @ dense_rows[:, sparse]
         left = information[sparse][:, sparse] - shared.T @ shared
         unexplained = target[sparse] - target[~sparse] @ root @ shared
-        prior[sparse] = choose(left, unexplained, prior[sparse], costs[i])
+        prior[sparse] = select(left, unexplained, prior[sparse], costs[i])
     return chosen.reshape(variances.shape)
 
 

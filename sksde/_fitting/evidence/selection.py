@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import expit
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
 
 _FREE_LINEAR, _NONLINEAR, _FACTOR = 3, 1.25, 0.5
 _LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
-_NEGLIGIBLE = 0.05  # chance that a weight belongs
 _WORTHWHILE = 0.02  # gain in log evidence
 
 
@@ -89,16 +87,3 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
         variances[on[old]] = 0
         variances[new] = _best_variance(swapped[old], without[old])[new]
     return variances
-
-
-def hedge(information: Array, target: Array, variances: Array, costs: Array) -> Array:
-    """Prior variances that let each pruned weight in as far as it is likely to belong.
-
-    This stands for an average over selections: a term that just missed still shapes forecasts a
-    little, and widens them.
-    """
-    now = _Verdict(information, target, variances, costs)
-    chance = expit(now.worth + _NONLINEAR).clip(max=0.5)
-    share = chance * (1 - 1 / now.squares.clip(1 + _LEAST))
-    partial = share / (1 - share) / now.precision.clip(1e-2)
-    return np.where(variances > 0, variances, partial * (chance > _NEGLIGIBLE))

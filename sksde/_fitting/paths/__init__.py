@@ -1,10 +1,9 @@
 """Stage 2: match simulated paths to windows of the data, where stage 1 forecasts badly."""
 
 from .refine import match_paths, with_honest_noise
-from .triage import errors_persist, is_loose_flow, leans_on_slack, typical_distance
+from .triage import is_loose_flow, leans_on_slack, typical_distance
 
 __all__ = [
-    "errors_persist",
     "is_loose_flow",
     "leans_on_slack",
     "match_paths",

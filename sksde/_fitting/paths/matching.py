@@ -22,8 +22,7 @@ _ITERATIONS = 200
 _WINDOWS = 14  # for each model in each iteration
 _PATHS = 4  # through each window; an even number
 _RATE = 0.005
-_JOLT = 0.25  # standard deviations by which a window's start is displaced, typically
-_JOLT_SPREAD = 0.7  # of the logarithm of that size
+_JOLT = 0.25  # standard deviations by which a window's start is displaced
 _RIDGE = 1e-3
 _SINGLE = np.float32
 
@@ -128,8 +127,7 @@ class Matcher:
 
     def _displaced(self, rows: Array) -> Array:
         """False starts, which teach the flow to return and not to know a sequence by its offset."""
-        sizes = _JOLT * self.rng.lognormal(-(_JOLT_SPREAD**2), _JOLT_SPREAD, (len(rows), 1))
-        return self.course.states[rows] + sizes * self.jolts.draw(rows, self.rng)
+        return self.course.states[rows] + _JOLT * self.jolts.draw(rows, self.rng)
 
     def _noise(self, shape: tuple[int, ...]) -> Array:
         """A random run of the bank, which is much cheaper than fresh numbers."""

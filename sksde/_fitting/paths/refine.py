@@ -21,9 +21,6 @@ from .matching import Matcher
 from .start import Start
 from .trial import Trial
 
-# What stage 2 must gain in log CRPS, and how surely. A full stage 1 is better at short horizons,
-# and loses more by leaving out a fold. But a loose flow has already shown stage 1 to be unsound.
-_CLEARLY, _AT_ALL = (0.15, 0.9), (0.0, 0.5)
 _ONSET = 2.0  # radians over which the misfit, which was measured on long windows, sets in
 
 
@@ -56,8 +53,7 @@ def match_paths(
         [np.setdiff1d(course.starts, own) for own in folds], progress
     )
     trial = Trial.of([*map(matcher.changed, changes)], course, seed)
-    bar = _AT_ALL if loose else _CLEARLY
-    wins = always or trial.beats(Trial.of([*_refits(fit, course)], course, seed), *bar)
+    wins = always or trial.beats(Trial.of([*_refits(fit, course)], course, seed))
     return Refined(_with_misfit(matcher.changed(changes.mean(0)), trial.misfit), converged, wins)
 
 

@@ -20,7 +20,6 @@ from .triage import typical_distance
 _POINTS = 3000
 _REACH = 0.3  # standard deviations around the data over which the drift is fitted
 _CAUTION = 0.25  # on every displacement, where the data fill their space and feel it as noise
-_TRUST = 2.0  # on the weights' precision: the trained diffusion takes over some of their spread
 _RETURN = 0.2  # rate at which it leads back
 
 
@@ -69,7 +68,6 @@ class Start:
         )
         white = basis.whiten(basis.features(inputs))
         precision = course.grid.steps.sum() / _POINTS / model.diffusion.q.variances.clip(1e-4)
-        precision *= _TRUST
         force = _regression(basis, white, wanted, precision, len(model.drift.force.weights))
         flat, model = white.reshape(-1, basis.size), with_force(model, force)
         assert model.drift.outskirts is not None

@@ -14,7 +14,6 @@ from ..evidence import Fit, Settings
 _POINTS = 1500
 _NEIGHBOURS = 40
 _VISIT = 2.0  # radians of the data's own rate, within which rows are one visit to a place
-_LAGS = 6
 
 
 def typical_distance(n_variables: int) -> float:
@@ -88,14 +87,6 @@ def _correlation(first: Array, second: Array) -> float:
     """About zero, for each column, then averaged."""
     sizes = np.sqrt((first**2).sum(0) * (second**2).sum(0))
     return float(np.mean((first * second).sum(0) / sizes.clip(1e-300)))
-
-
-def errors_persist(fit: Fit) -> bool:
-    """Whether one-step errors add up to clearly more than independent ones would."""
-    errors = np.nan_to_num(fit.innovations).clip(-4, 4)
-    total = sum(_correlation(errors[lag:], errors[:-lag]) for lag in range(1, _LAGS + 1))
-    chance = 3 * np.sqrt(_LAGS / max(int(np.count_nonzero(errors)), 1))
-    return bool(total > max(0.35, chance))
 
 
 def leans_on_slack(fit: Fit) -> bool:

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
 from ..._model.learned import LearnedModel
 from ..._numerics.arrays import Array
@@ -74,12 +74,9 @@ class Trial:
         scores = normal_crps(0 * self.errors, np.sqrt(self.variances + misfit), self.errors)
         return np.bincount(self.blocks, np.nansum(scores, (0, 2)))
 
-    def beats(self, other: Trial, margin: float, confidence: float) -> bool:
-        """A one-sided t-test on the blocks' log losses, so that one wild block cannot decide it."""
+    def beats(self, other: Trial) -> bool:
+        """In the mean of the blocks' log losses, so that one wild block cannot decide it."""
         ours = self.losses(self.misfit)
         theirs = min(other.losses(0.0), other.losses(other.misfit), key=np.sum)
         counted = (ours > 0) & (theirs > 0)
-        gains, n = np.log(theirs[counted] / ours[counted]) - margin, counted.sum()
-        return bool(
-            n > 2 and gains.mean() > stdtrit(n - 1, confidence) * gains.std(ddof=1) / np.sqrt(n)
-        )
+        return bool(np.log(theirs[counted] / ours[counted]).sum() > 0)
