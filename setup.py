@@ -3,6 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PLOT = ["matplotlib>=3.8"]
+SYMPY = ["sympy>=1.12"]
 SKTIME = ["sktime>=1.3"]
 
 setup(
@@ -41,9 +42,11 @@ setup(
     extras_require={
         "plot": PLOT,
         "sktime": SKTIME,
+        "sympy": SYMPY,
         "test": [
             *PLOT,
             *SKTIME,
+            *SYMPY,
             "distributed>=2025.1",
             "hypothesis>=6.130",
             "polars>=1.30",
@@ -53,6 +56,7 @@ setup(
         "docs": [
             *PLOT,
             *SKTIME,
+            *SYMPY,
             "numpydoc>=1.8",
             "pydata-sphinx-theme>=0.16",
             "sphinx>=8.1",

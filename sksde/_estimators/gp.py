@@ -19,8 +19,10 @@ from .._prediction.fitted import Fitted
 from .._published.map import fit_map
 from .base import BaseDynamicsRegressor
 from .gp_attributes import fitted_attributes
-from .gp_equations import read_equations
+from .gp_equations import Law, read_terms
 from .gp_parameters import read_settings
+from .gp_parametric import parametric_arguments
+from .parametric import ParametricSDERegressor
 
 
 @dataclass(eq=False, repr=False)
@@ -35,6 +37,7 @@ class _GPRegressor(BaseDynamicsRegressor):
     kernel: str = "rbf"
     order: int | str = "auto"
     period: float | None = None
+    terms: Any = "auto"
     likelihood: Any = "auto"
     censoring: Any = None
     events: Any = None
@@ -51,8 +54,10 @@ class _GPRegressor(BaseDynamicsRegressor):
         return self.period is not None
 
     def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
+        names = [*self.state_names_, *self.control_names_]
+        terms = read_terms(self.terms, names, data, self.order)
         settings = read_settings(
-            self.get_params(deep=False), self._likelihoods, self._stochastic, self.dt_
+            self.get_params(deep=False), self._likelihoods, self._stochastic, self.dt_, terms
         )
         outcome = (fit_map if self.method == "map" else fit_equation)(
             data, settings, seed, progress
@@ -70,18 +75,23 @@ class _GPRegressor(BaseDynamicsRegressor):
                 stacklevel=5,
             )
         self.__dict__.update(fitted_attributes(outcome, self._stochastic), period_=self.period)
-        self._curl_free, self._equations = self.kernel == "curl_free", None
-        if outcome.evidence:
-            names = self.state_names_, self.control_names_
-            self._equations = read_equations(outcome.evidence, outcome.model, outcome.units, *names)
+        self._curl_free, self._found = self.kernel == "curl_free", None
+        if fit := outcome.evidence:
+            self._found = Law.of(fit, outcome.model, outcome.units, names, terms or ())
         return Fitted(outcome.model, outcome.units)
 
-    def equations(self) -> Equations:
-        """The polynomial terms of the drift, in the data's names and units.
+    @property
+    def _law(self) -> Law:
+        check_is_fitted(self)
+        if self._found is None:
+            raise ValueError("method='map' has no polynomial terms. Fit with method='auto'.")
+        return self._found
 
-        Beside the kernel the drift holds monomials to degree 3 of the states and controls, and
-        harmonics of the season. These are the ones that the evidence keeps. With more than five
-        variables the candidates are pure powers only.
+    def equations(self) -> Equations:
+        """The terms of the drift and of the diffusion, in the data's names and units.
+
+        Beside the kernel the drift holds monomials, harmonics of the season, and named terms such
+        as sines and saturations. These are the ones that the evidence keeps: see :doc:`/laws`.
 
         Returns
         -------
@@ -89,10 +99,30 @@ class _GPRegressor(BaseDynamicsRegressor):
             Print it to see the terms with their standard errors, and the share of the drift that
             they leave to the kernel.
         """
-        check_is_fitted(self)
-        if self._equations is None:
-            raise ValueError("method='map' has no polynomial terms. Fit with method='auto'.")
-        return self._equations
+        return self._law.equations()
+
+    def to_parametric(self, **parameters: Any) -> ParametricSDERegressor:
+        """The terms of :meth:`equations` as a known equation, without the kernel.
+
+        Its theta is every coefficient and constant, starting from the values found here. It reads
+        data as this estimator does, and needs their columns in the same order.
+
+        Parameters
+        ----------
+        **parameters
+            Any other parameters of :class:`ParametricSDERegressor`.
+
+        Returns
+        -------
+        estimator : ParametricSDERegressor
+            Not yet fitted.
+        """
+        estimator = ParametricSDERegressor(**parametric_arguments(self._law))
+        if not estimator.theta0:
+            raise ValueError("The drift has no terms, so there are no parameters to estimate.")
+        own = {"max_iter", "tol", "diffusion_type", "random_effects"}  # which mean something else
+        shared = self.get_params().keys() & estimator.get_params().keys() - own
+        return estimator.set_params(**{name: getattr(self, name) for name in shared} | parameters)
 
     def potential(self, x: Any, t: Any = None, *, controls: Any = None) -> Array:
         """The potential ``V`` of a curl-free drift, ``f = -∇V``. It is zero at the data's mean.
@@ -151,6 +181,10 @@ class GPSDERegressor(_GPRegressor):
         acceleration.
     period : float, default=None
         The length of a season, in time units.
+    terms : "auto", None or list, default="auto"
+        With ``"auto"``, sines, exponentials and saturating terms compete with the monomials and
+        the kernel, and with ``None`` they do not. A list adds formulas of your own to them, such
+        as ``["v * abs(v)", ("x / (K + x**2)", {"K": 2.0})]`` (:doc:`/laws`).
     random_effects : "auto" or None, default="auto"
         ``"auto"`` gives each sequence a level and a tempo of its own, where three or more
         sequences show them to differ.
@@ -249,7 +283,7 @@ class GPODERegressor(_GPRegressor):
 
     Parameters
     ----------
-    lengthscale, time_lengthscale, n_inducing, method, kernel, order, period, random_effects
+    lengthscale, time_lengthscale, n_inducing, method, kernel, order, period, terms, random_effects
         The model, as for :class:`GPSDERegressor`.
     time, dt, time_unit, controls
         How the data are read, as for :class:`GPSDERegressor`.

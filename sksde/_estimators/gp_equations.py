@@ -1,88 +1,150 @@
-"""From a fit's monomials, in standard units, to `Equations`."""
+"""The terms of a fit as `Equations`, and the user's own terms as formulas."""
 
 from __future__ import annotations
 
-import numpy as np
-import pandas as pd
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
 
-from .._boundary.equations import Equations, monomial_name
+import numpy as np
+
+from .._boundary.equations import Equations
+from .._boundary.formulas import read_formula
 from .._fitting.evidence import Fit
-from .._fitting.evidence.terms import sparse_terms
-from .._model.inputs import N_HARMONICS
+from .._fitting.evidence.diffusion_terms import diffusion_terms
+from .._fitting.evidence.notation import Notation
+from .._fitting.evidence.terms import Sum, Term, drift_terms
+from .._fitting.evidence.user_terms import UserTerm
 from .._model.learned import LearnedModel
 from .._model.units import Units
+from .._numerics.arrays import Array
+from .._numerics.formula import Formula, constant, rate_of, variable
+from .._numerics.sequences import Sequences
 
-_NEAR = 10.0  # standard deviations from the data within which a zero can anchor a polynomial
+MAX_TERMS = 100
 
 
-def read_equations(
-    fit: Fit, model: LearnedModel, units: Units, states: list[str], controls: list[str]
-) -> Equations:
-    columns, order, d = model.drift.inputs, model.layout.order, len(units.states.kept)
-    states = [f"log({name})" if j in units.states.logged else name for j, name in enumerate(states)]
-    states, controls = (
-        [states[i] for i in units.states.kept],
-        [controls[i] for i in units.controls.kept],
-    )
-    names = [*states, *[f"{name}'" for name in states] * (order - 1), *controls]
-    scales = np.concatenate(
-        [
-            units.states.size,
-            *[units.states.size * units.rate] * (order - 1),
-            units.controls.size,
-        ]
-    )
-    means = np.concatenate(
-        [
-            units.states.mean[units.states.kept],
-            np.zeros((order - 1) * d),
-            units.controls.mean[units.controls.kept],
-        ]
-    )
-    near = np.abs(means) < _NEAR * scales
-    names = [
-        name if own else _less(name, mean)
-        for name, mean, own in zip(names, means, near, strict=True)
-    ]
-    names += ["t"] * columns.timed
-    if columns.frequency:
-        phase = f"{_less('t', units.time_origin)}/{2 * np.pi / columns.frequency / units.rate:g}"
-        names += [
-            f"{wave}({2 * k}π {phase})"
-            for k in range(1, N_HARMONICS + 1)
-            for wave in ("cos", "sin")
-        ]
-    extra = (0, len(names) - len(scales))
-    terms = sparse_terms(fit, model, np.pad(-means / scales * near, extra))
-    scales = np.pad(scales, extra, constant_values=1)
+@dataclass(frozen=True)
+class Law:
+    """What was found, in the order of the user's columns. Formulas hold the columns' numbers."""
 
-    # The model has an order of its own for the states; the user's is the one to print in.
-    place = np.arange(len(names))
-    place[: order * d] = np.add.outer(
-        d * np.arange(order), units.states.kept.argsort().argsort()
-    ).ravel()
-    found = [
-        (output, m, sorted(terms.factors[m], key=place.__getitem__))
-        for output, m in zip(*np.nonzero(terms.coefficients), strict=True)
-    ]
-    found.sort(key=lambda term: (place[term[0]], len(term[2]), *place[term[2]]))
-    rows = []
-    for output, m, factors in found:
-        unit = units.states.size[output] * units.rate**order / scales[factors].prod()
-        name = monomial_name([names[factor] for factor in factors])
-        rows.append(
-            (
-                states[output],
-                name,
-                unit * terms.coefficients[output, m],
-                unit * terms.errors[output, m],
-            )
+    positions: list[Formula]  # a column, or its logarithm
+    drift: list[Sum]
+    diffusion: list[Sum]  # none for an ODE
+    correlation: Array
+    loading: Array  # (positions, columns) how each column, or its logarithm, follows from them
+    order: int
+    names: list[str]  # of the states, and then of the controls
+
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        model: LearnedModel,
+        units: Units,
+        names: list[str],
+        users: Sequence[UserTerm],
+    ) -> Law:
+        notation, order = Notation(units, model.drift.inputs), units.states.kept.argsort()
+        drift, taken = drift_terms(fit, model, notation, users), {*names}
+        diffusion = diffusion_terms(fit, model, notation) if model.diffusion.stochastic else []
+        q, scale = model.diffusion.q, units.states
+        return cls(
+            [notation.positions[i] for i in order],
+            [
+                replace(drift[i], terms=[_renamed(own, taken) for own in drift[i].terms])
+                for i in order
+            ],
+            [diffusion[i] for i in order if diffusion],
+            (q.matrix / np.sqrt(np.outer(q.variances, q.variances)))[np.ix_(order, order)],
+            (scale.loading / scale.size[:, None])[order],
+            model.layout.order,
+            names,
         )
-    table = pd.DataFrame(rows, columns=["state", "term", "coefficient", "std_error"])
-    return Equations(
-        table, pd.Series(terms.kernel_share, states).iloc[units.states.kept.argsort()], order
+
+    def named(self, formula: Formula) -> Formula:
+        names = {variable(j): variable(name) for j, name in enumerate(self.names)}
+        rates = {rate_of(own): rate_of(own.substitute(names)) for own in [*names, *self.positions]}
+        return formula.substitute(names | rates)
+
+    def equations(self) -> Equations:
+        drift, diffusion = (
+            {
+                self.named(state): replace(
+                    own, terms=[replace(t, formula=self.named(t.formula)) for t in own.terms]
+                )
+                for state, own in zip(self.positions, sums, strict=False)
+            }
+            for sums in (self.drift, self.diffusion)
+        )
+        return Equations(drift, diffusion, self.correlation, self.order)
+
+
+def _renamed(term: Term, taken: set[str]) -> Term:
+    """With a number after each constant whose name is ``taken``, to which its own are added."""
+    names = {}
+    for name in term.constants:
+        numbered = itertools.chain([name], (f"{name}{i}" for i in itertools.count(2)))
+        names[name] = next(own for own in numbered if own not in taken)
+        taken.add(names[name])
+    formula = term.formula.substitute({constant(old): constant(new) for old, new in names.items()})
+    return replace(
+        term, formula=formula, constants={names[n]: c for n, c in term.constants.items()}
     )
 
 
-def _less(name: str, value: float) -> str:
-    return f"({name} {'+' if value < 0 else '-'} {abs(value):.12g})" if value else name
+def read_terms(
+    terms: Any, names: list[str], data: Sequences, order: Any
+) -> tuple[UserTerm, ...] | None:
+    """The ``terms`` parameter. ``names`` are those of the states, and then of the controls."""
+    if terms is None or (isinstance(terms, str) and terms == "auto"):
+        return None if terms is None else ()
+    if not isinstance(terms, list):
+        raise TypeError(f"terms must be 'auto', None or a list of formulas; got {terms!r}.")
+    if len(terms) > MAX_TERMS:
+        raise ValueError(f"terms has {len(terms)} entries, and the limit is {MAX_TERMS}.")
+    return tuple(_read_term(entry, names, data, order) for entry in terms)
+
+
+def _read_term(entry: Any, names: list[str], data: Sequences, order: Any) -> UserTerm:
+    match entry:
+        case str(text):
+            starts = {}
+        case [str(text), Mapping() as given] if all(
+            isinstance(v, Real) and math.isfinite(v) for v in given.values()
+        ):
+            starts = {str(name): float(value) for name, value in given.items()}
+        case _:
+            raise TypeError(
+                "A term is a formula such as 'v * abs(v)', or a formula with a finite rough value "
+                f"of each constant, such as ('x / (K + x)', {{'K': 2.0}}); got {entry!r}."
+            )
+    columns = {name: variable(j) for j, name in enumerate(names)}
+    formula = read_formula(text, columns | {name: constant(name) for name in starts})
+    for name in starts:
+        if name in columns or constant(name) not in formula.symbols:
+            raise ValueError(
+                f"The constant {name!r} must be in the term {text!r}, and not be a column."
+            )
+    rates = {own for own in formula.symbols if own.kind == "rate"}
+    if rates - {rate_of(variable(j)) for j in range(data.values.shape[1] * (order == 2))}:
+        raise ValueError(
+            f"The term {text!r} has a rate of change. Only states have one, with order=2."
+        )
+    values = dict(
+        zip(columns.values(), np.hstack([data.held_values(), data.controls]).T, strict=True)
+    )
+    if not (used := [values[own] for own in formula.symbols if own in values]) and not rates:
+        raise ValueError(f"The term {text!r} has none of the columns {names}.")
+    with np.errstate(all="ignore"):
+        seen = (
+            np.nan
+            if rates
+            else formula.evaluate(values | {constant(n): v for n, v in starts.items()})
+        )
+    if not rates and np.isfinite(seen).sum() < np.isfinite(used).all(0).sum() / 2:
+        raise ValueError(f"The term {text!r} is NaN or infinite on most of the data.")
+    return UserTerm(formula, starts)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._fitting.evidence.settings import KERNELS, STRUCTURED, Settings
+from .._fitting.evidence.user_terms import UserTerm
 from .._numerics.arrays import Array
 from .checks import check_choice, check_count
 from .likelihoods import Likelihoods, event_targets
@@ -18,7 +19,11 @@ MAX_STRUCTURED_STATES = 6
 
 
 def read_settings(
-    parameters: Mapping[str, Any], likelihoods: Likelihoods, stochastic: bool, gap: float
+    parameters: Mapping[str, Any],
+    likelihoods: Likelihoods,
+    stochastic: bool,
+    gap: float,
+    terms: tuple[UserTerm, ...] | None,
 ) -> Settings:
     """``gap`` is the typical time between rows."""
     for name, choices in (
@@ -63,6 +68,7 @@ def read_settings(
         jumps=not likelihoods.all_gaussian,
         events=event_targets(parameters["events"], likelihoods.labels),
         effects=effects is not None,
+        terms=terms,
     )
     _check_together(settings, n_states)
     return settings
@@ -92,6 +98,11 @@ def _check_together(settings: Settings, n_states: int) -> None:
         raise ValueError(
             "events add to a state, and this likelihood models its logarithm. Use 'auto', or "
             "ParametricSDERegressor."
+        )
+    if settings.terms and (kernel in STRUCTURED or settings.method in ("map", "paths")):
+        raise ValueError(
+            f"terms cannot be added with kernel={kernel!r} and method={settings.method!r}. They "
+            "need a kernel without structure, and method 'auto' or 'evidence'."
         )
     if settings.method == "paths" and (settings.families or settings.events is not None):
         raise ValueError(

@@ -25,6 +25,14 @@ class Inputs:
         return self.n_states + self.n_controls
 
     @property
+    def angles(self) -> list[int]:
+        return []
+
+    @property
+    def plain_variables(self) -> list[int]:
+        return list(range(self.time_column))
+
+    @property
     def season_columns(self) -> range:
         """Cosine and sine of each harmonic in turn."""
         start = self.time_column + self.timed

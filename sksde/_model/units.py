@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Units:
     controls: Scale  # one that never changes has no variable, since it shows no effect
     time_origin: float
     rate: float
+    turns: dict[int, float] = field(default_factory=dict)  # of the columns that are angles
 
     @classmethod
     def of(

@@ -10,7 +10,6 @@ import numpy as np
 from .arrays import Array
 from .basis import Basis
 from .box import Box
-from .monomials import Monomials
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Process:
         part = self.basis.parts[-1]
         keep = self.variances.max(0) > 0
         keep[: part.start + 1] = True
-        monomials = Monomials(self.basis.monomials.factors[keep[part]], box)
+        monomials = replace(self.basis.monomials.only(keep[part]), box=box)
         position = np.cumsum(np.tile(keep, len(self.weights))) - 1
         return Process(
             replace(self.basis, monomials=monomials),

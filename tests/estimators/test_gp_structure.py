@@ -135,7 +135,7 @@ def fit_field(drift, kernel, seed, spread=(1, 1), sigma=0.3):
     rng = np.random.default_rng(seed)
     starts = spread * rng.standard_normal((70, len(spread)))
     states = simulate(drift, starts, 50, 0.1, sigma, rng)
-    model = GPSDERegressor(dt=0.1, kernel=kernel).fit(noisy(states[:20], 0.03, rng))
+    model = GPSDERegressor(dt=0.1, kernel=kernel, terms=None).fit(noisy(states[:20], 0.03, rng))
     x = np.vstack(states[20:])
     return model, x, relative_error(model.drift(x), drift(x, 0, None))
 

@@ -15,10 +15,11 @@ from ..._numerics.kernels import Kernel, Matern, SquaredExponential
 from ..._numerics.monomials import Monomials, products
 from ..._numerics.process import Process
 from .settings import STRUCTURED, Settings
+from .user_terms import named_terms
 
 _AUTO_INDUCING = 100
 _DIFFUSION_INDUCING = 24
-_MAX_MIXED = 5  # inputs, past which the monomials are pure powers
+MAX_MIXED = 5  # inputs, past which a fit starts with pure powers alone
 _TYPICAL = 1.5  # lengthscale for one input; distances grow with the root of their number
 
 
@@ -47,13 +48,16 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
 
     variables = range(inputs.time_column)
     # A potential is differentiated once, so it needs one degree more for the same field.
-    polynomial = products(variables, 3 + structured, mixed=len(variables) <= _MAX_MIXED)
-    if structured and len(variables) > _MAX_MIXED:
+    polynomial = products(variables, 3 + structured, mixed=len(variables) <= MAX_MIXED)
+    if structured and len(variables) > MAX_MIXED:
         polynomial = sorted({*polynomial, *products(variables, 2, mixed=True)}, key=len)
     seasons: list[tuple[int, ...]] = [(column,) for column in inputs.season_columns]
     if structured:
         seasons = [(state, *season) for season in seasons for state in range(n_outputs)]
     monomials = Monomials.of([(), *polynomial, *seasons])
+    if settings.terms:
+        named = named_terms(settings.terms, settings.units, inputs, pool)
+        monomials = monomials.with_terms([term for term in named if term.size == 1])
 
     basis, n_channels = Basis(kernels, monomials, inputs.n_states), n_outputs
     if structured:
@@ -68,7 +72,7 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
         )
     variances = np.ones((n_channels, basis.size))
     variances[:, basis.parts[-1]] = monomials.degrees <= 1 + structured
-    if len(variables) > _MAX_MIXED:
+    if len(variables) > MAX_MIXED:
         variances /= len(variables)
     return Process(basis, np.zeros_like(variances), variances)
 

@@ -52,7 +52,7 @@ class Expansion:
         self.smoothed = settle(trajectory, Curvature.of(model, trajectory))
         self.model, self.grid, self.trajectory = model, trajectory.grid, self.smoothed.trajectory
         self.forced = model.layout.forced
-        self._inputs = model.drift.inputs(*self.smoothed.links.points)
+        self.inputs = model.drift.inputs(*self.smoothed.links.points)
         self._integrals: dict[int, tuple[Basis, Array]] = {}
 
     @cached_property
@@ -67,15 +67,15 @@ class Expansion:
     def integrals(self, basis: Basis, features: Array | None = None) -> Array:
         """The features integrated over each link, (features, links)."""
         if id(basis) not in self._integrals:
-            features = basis.features(self._inputs) if features is None else features
+            features = basis.features(self.inputs) if features is None else features
             self._integrals[id(basis)] = basis, self.grid.integrate(features.T).T
         return self._integrals[id(basis)][1]
 
     def quadratic(self, basis: Basis, joint: bool) -> Quadratic:
         """For the weights of any basis: all outputs in one block, or each in its own."""
-        features, layout = basis.features(self._inputs), self.model.layout
+        features, layout = basis.features(self.inputs), self.model.layout
         in_drift, in_jacobian = (score[:, self.forced] for score in self.smoothed.drift_score)
-        slopes = basis.gradient(self._inputs, features)
+        slopes = basis.gradient(self.inputs, features)
         tilt = (slopes @ np.ascontiguousarray(in_jacobian.transpose(2, 0, 1)[: len(slopes)])).sum(0)
         gradient = basis.collect((features @ in_drift + tilt).T)
 

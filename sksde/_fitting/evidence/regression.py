@@ -80,7 +80,7 @@ def regress(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
         zip(quadratic.information, quadratic.target, strict=True)
     ):
         on = np.flatnonzero(prior[i])
-        root = _covariance_root(information[on][:, on], prior[i, on])
+        root = covariance_root(information[on][:, on], prior[i, on])
         weights[i, on] = root @ (target[on] @ root)
         occam += np.log(np.diag(root) / np.sqrt(prior[i, on])).sum()
         blocks.append((on + i * len(target), root))
@@ -89,8 +89,10 @@ def regress(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:
     return Regression(quadratic, process, float(occam), float(evidence))
 
 
-def _covariance_root(information: Array, variances: Array) -> Array:
+def covariance_root(information: Array, variances: Array) -> Array:
     """The upper triangular root of ``(information + diag(1 / variances))⁻¹``."""
+    if not len(variances):
+        return information
     factor, failed = dpotrf(information + np.diag(1 / variances), lower=1, clean=1)
     if failed:
         raise np.linalg.LinAlgError("The precision of the weights is not positive definite.")
@@ -143,20 +145,27 @@ def with_best_signals(regression: Regression) -> Regression:
 
 
 def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array, costs: Array) -> Array:
-    """The prior variances with the monomials' chosen afresh, given the kernels'."""
+    """The prior variances with the monomials' chosen afresh, given those of all else."""
     chosen = variances.copy().reshape(quadratic.target.shape)
-    per_block = len(variances) // len(chosen)
-    sparse = np.tile(np.arange(basis.size) >= basis.parts[-1].start, per_block)
-    costs = np.broadcast_to(costs, variances[:, basis.parts[-1]].shape).reshape(len(chosen), -1)
-    for i, prior in enumerate(chosen):
-        information, target = quadratic.information[i], quadratic.target[i]
-        dense_rows = information[~sparse]
-        root = _covariance_root(dense_rows[:, ~sparse], prior[~sparse])
-        shared = root.T @ dense_rows[:, sparse]
-        left = information[sparse][:, sparse] - shared.T @ shared
-        unexplained = target[sparse] - target[~sparse] @ root @ shared
-        prior[sparse] = select(left, unexplained, prior[sparse], costs[i])
+    single, all_costs = np.zeros(variances.shape, bool), np.zeros(variances.shape)
+    single[:, basis.parts[-1]], all_costs[:, basis.parts[-1]] = ~basis.monomials.grouped, costs
+    single, all_costs = single.reshape(chosen.shape), all_costs.reshape(chosen.shape)
+    for i, (prior, sparse) in enumerate(zip(chosen, single, strict=True)):
+        left, unexplained = marginal(quadratic.information[i], quadratic.target[i], prior, sparse)
+        prior[sparse] = select(left, unexplained, prior[sparse], all_costs[i, sparse])
     return chosen.reshape(variances.shape)
+
+
+def marginal(
+    information: Array, target: Array, variances: Array, kept: Array
+) -> tuple[Array, Array]:
+    """The information and target of the ``kept`` weights, with the others integrated out."""
+    gone = ~kept & (variances > 0)
+    rows = information[gone]
+    root = covariance_root(rows[:, gone], variances[gone])
+    shared, own = root.T @ rows[:, kept], target[gone] @ root
+    left = information[kept][:, kept] - shared.T @ shared
+    return left, target[kept] - own @ shared
 
 
 def tune(quadratic: Quadratic, basis: Basis, variances: Array) -> Regression:

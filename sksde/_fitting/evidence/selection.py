@@ -19,14 +19,22 @@ def entry_costs(basis: Basis, variances: Array) -> Array:
     in for a right one, so those need stronger evidence. The factors of an active monomial are
     cheap, because centring the states brings them in.
     """
-    degrees = basis.monomials.degrees - isinstance(basis, PotentialBasis)
-    as_simple = ((degrees > 0) & (degrees <= degrees[:, None])).sum(1).clip(1)
-    of_states = basis.monomials.factors.max(1) < basis.n_states
+    monomials = basis.monomials
+    degrees = monomials.degrees - isinstance(basis, PotentialBasis)
+    standing = (degrees > 0) & (monomials.odds == 0)
+    as_simple = (standing & (degrees <= degrees[:, None])).sum(1).clip(1)
+    of_states = monomials.factors.max(1) < basis.n_states
     rivals = np.where(of_states, np.minimum(as_simple, basis.n_states), as_simple)
     few = np.log(rivals / _FREE_LINEAR).clip(0) * 1.5
-    costs = np.where(degrees > 1, _NONLINEAR + np.log(as_simple), few)
-    inherited = (variances[:, basis.parts[-1]] > 0) @ basis.monomials.divides.T
+    costs = np.where(degrees > 1, cost_among(as_simple), few)
+    costs = np.where(monomials.grouped | (monomials.odds > 0), monomials.odds, costs)
+    inherited = (variances[:, basis.parts[-1]] > 0) @ monomials.divides.T
     return np.where(inherited, np.minimum(costs, _FACTOR), costs)
+
+
+def cost_among(as_simple: Array) -> Array:
+    """Of a nonlinear monomial, when there are this many candidates as simple."""
+    return _NONLINEAR + np.log(as_simple)
 
 
 def _worth(squares: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..._model.families import Family
 from ..._model.inputs import Inputs
 from ..._model.units import Units
 from ..._numerics.arrays import Array
+from .user_terms import UserTerm
 
 KERNELS = ("rbf", "matern", "spectral_mixture", "divergence_free", "curl_free")
 STRUCTURED = ("divergence_free", "curl_free")
@@ -38,6 +40,8 @@ class Settings:
     events: Array | None = None  # (kinds, columns) what a unit of each adds
     effects: bool = False  # whether each sequence may have a level and a tempo of its own
     levels: bool = False  # whether this fit gives each a level
+    terms: tuple[UserTerm, ...] | None = ()  # beside the built-in ones; None for neither
+    units: Units = field(default=cast(Units, None))  # set by `standardised`
     state_scales: Array = field(default_factory=lambda: np.ones(1))  # in the user's units
 
     def standardised(self, units: Units) -> Settings:
@@ -57,6 +61,7 @@ class Settings:
             robust=np.broadcast_to(self.robust, len(scale.mean))[scale.kept],
             events=None if self.events is None else self.events[:, scale.kept] / scale.size,
             state_scales=scale.size,
+            units=units,
         )
 
     @property

@@ -16,6 +16,7 @@ from .assessment import Assessment, Scores
 from .bases import initial_log_scale
 from .coupling import coupled_weights
 from .covariances import covariances_of, with_covariances
+from .cross_terms import with_cross_terms
 from .lengthscales import BasisSearch
 from .log_scale import ScaleScore, stepped
 from .regression import Quadratic, Regression, regress, tune, without_kernels
@@ -65,6 +66,8 @@ class Stepper:
 
     def step(self, point: Assessed, stride: Stride) -> Estimate:
         model, regression, here = point.estimate.model, point.regression, point.here
+        if stride.tuning:
+            regression = with_cross_terms(regression, here)
         if stride.tuning and not stride.kernels:
             regression = without_kernels(regression)
         elif stride.tuning:

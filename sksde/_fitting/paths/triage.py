@@ -10,6 +10,7 @@ from ..._numerics.inducing import Recipe
 from ..._numerics.kernels import SquaredExponential
 from ..._numerics.sequences import Sequences
 from ..evidence import Fit, Settings
+from ..evidence.bases import MAX_MIXED
 
 _POINTS = 1500
 _NEIGHBOURS = 40
@@ -59,6 +60,8 @@ def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
     features = np.array([np.vstack([term.whitening @ term(at), at]).T for at in places])
     gram = features[0].T @ features[0] + 0.01 * np.eye(features.shape[2])
     missed = slopes - features @ np.linalg.solve(gram, features[0].T @ slopes[0])
+    if n_states > MAX_MIXED:
+        missed = _less_products(missed, np.array(places)[:, :n_states], features, gram)
     unexplained = np.mean(missed[0].var(0) / slopes[0].var(0).clip(1e-12))
     chance = 3 * np.sqrt(lag / missed[0].size)
     if not 0.01 < unexplained < 0.4 or _correlation(*missed) < max(0.1, chance):
@@ -70,6 +73,21 @@ def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
     found = revisit.any(1)
     other = near[found, revisit[found].argmax(1)]
     return bool(found.mean() > 0.5 and _correlation(missed[0][found], missed[0][other]) < 0.4)
+
+
+def _less_products(missed: Array, states: Array, features: Array, gram: Array) -> Array:
+    """What is left once each column has the few products of two states that suit it best.
+
+    Among many states a kernel cannot stand in for them, but stage 1 would find them.
+    """
+    left, x = missed.copy(), states[0]
+    for j, own in enumerate(missed[0].T):
+        scores = np.triu(((x * own) @ x.T) ** 2 / (x**2 @ x.T**2 + 1e-12))
+        first, second = np.unravel_index(np.argsort(-scores, None)[:3], scores.shape)
+        products = (states[:, first] * states[:, second]).swapaxes(1, 2)
+        products -= features @ np.linalg.solve(gram, features[0].T @ products[0])
+        left[..., j] -= products @ np.linalg.lstsq(products[0], own, rcond=None)[0]
+    return left
 
 
 def _places(x: Array, t: Array, u: Array, settings: Settings) -> Array:
