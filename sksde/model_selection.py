@@ -211,11 +211,12 @@ def _forecast(
 
 
 def _scores(level: float, forecast: Forecast, truth: Array, last: Array) -> dict[str, float]:
+    samples, angles = forecast.samples, forecast.angles
     return {
-        "rmse": _measures.rmse(truth, forecast.samples.mean(0)),
-        "crps": _measures.crps(truth, forecast.samples),
-        "coverage": _measures.coverage(truth, forecast.samples, level),
-        "naive_rmse": _measures.rmse(truth, last),
+        "rmse": _measures.rmse(truth, angles.mean(samples), angles),
+        "crps": _measures.crps(truth, samples, angles),
+        "coverage": _measures.coverage(truth, samples, angles, level),
+        "naive_rmse": _measures.rmse(truth, last, angles),
     }
 
 

@@ -105,15 +105,15 @@ class SDEForecaster(BaseForecaster):
         return self
 
     def _predict(self, fh: Any, X: pd.DataFrame | None) -> pd.DataFrame:
-        return self._frame(fh, self._forecast(fh, X).samples.mean(0), self._columns)
+        return self._frame(fh, self._forecast(fh, X).mean, self._columns)
 
     def _predict_var(self, fh: Any, X: pd.DataFrame | None = None, cov: bool = False) -> Any:
         if cov:
             raise NotImplementedError("For covariances, use the samples of estimator_.forecast.")
-        return self._frame(fh, self._forecast(fh, X).samples.var(0), self._columns)
+        return self._frame(fh, self._forecast(fh, X).std ** 2, self._columns)
 
     def _predict_quantiles(self, fh: Any, X: pd.DataFrame | None, alpha: list[float]) -> Any:
-        quantiles = np.quantile(self._forecast(fh, X).samples, alpha, axis=0).transpose(1, 2, 0)
+        quantiles = np.stack(self._forecast(fh, X).quantile(alpha), axis=-1)
         columns = pd.MultiIndex.from_product([self._get_varnames(), alpha])
         return self._frame(fh, quantiles.reshape(len(quantiles), -1), columns)
 
@@ -136,7 +136,8 @@ class SDEForecaster(BaseForecaster):
         past = self._history.loc[: self.cutoff[0]]
         forecast = self.estimator_.forecast(times, past, self.n_samples, controls=controls)
         asked = index.get_indexer(fh.to_absolute_index(self.cutoff))
-        return Forecast(index[asked], forecast.paths[:, asked], forecast.samples[:, asked])
+        draws = forecast.paths[:, asked], forecast.samples[:, asked]
+        return Forecast(index[asked], *draws, angles=forecast.angles)
 
     def _frame(self, fh: Any, values: Any, columns: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(values, fh.to_absolute_index(self.cutoff), columns)

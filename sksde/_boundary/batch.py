@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .categories import Coding
@@ -24,10 +25,11 @@ class Style:
     container: Container
     labels: list[Hashable]
 
-    def forecast(self, times: Any, paths: Array, samples: Array) -> Forecast:
+    def forecast(self, times: Any, paths: Array, samples: Array, angles: Angles) -> Forecast:
         if self.container.library != "pandas" and times.dtype.kind in "fiu":
             times = np.asarray(times)
-        return Forecast(times, paths, samples, self.labels, self.container)
+        paths, samples = angles.wrapped(paths), angles.wrapped(samples)
+        return Forecast(times, paths, samples, self.labels, self.container, angles=angles)
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,15 @@ class Batch:
             for i, own in enumerate(self.data.split(self.data.times))
         ]
 
-    def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
+    def forecasts(self, paths: Array, samples: Array, angles: Angles) -> Forecast | list[Forecast]:
         """Draws of shape (n_samples, rows, states) as one `Forecast` for each sequence."""
         results = []
         parts = self.times(), self.data.split(paths, 1), self.data.split(samples, 1)
         for i, own in enumerate(zip(*parts, strict=True)):
             numbers = None if self.stamped[i] else self.rows.sorted_stamps(i)
-            results.append(replace(self.style(i).forecast(*own), row_numbers=numbers))
+            results.append(
+                replace(self.style(i).forecast(*own, angles=angles), row_numbers=numbers)
+            )
         return results if self.many else results[0]
 
 
@@ -111,11 +115,11 @@ class Future:
         None  # flags, if other rows of ``data`` are there for a control or an event
     )
 
-    def forecasts(self, paths: Array, samples: Array) -> Forecast | list[Forecast]:
+    def forecasts(self, paths: Array, samples: Array, angles: Angles) -> Forecast | list[Forecast]:
         data = self.data
         if self.asked is not None:
             data = data.select(self.asked)
             paths, samples = paths[:, self.asked], samples[:, self.asked]
         parts = self.styles, self.times, data.split(paths, 1), data.split(samples, 1)
-        results = [style.forecast(*own) for style, *own in zip(*parts, strict=True)]
+        results = [style.forecast(t, x, y, angles) for style, t, x, y in zip(*parts, strict=True)]
         return results if self.many else results[0]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 from .intervals import tails
 from .tables import Container
@@ -21,6 +22,9 @@ class Forecast:
     The summaries describe future *observations*, noise included. They come in the container that
     the sequence came in, indexed by time if it has an index. Where ``dt`` turns row numbers into
     times, a forecast of given rows keeps their numbers as its index, as ``predict`` does.
+
+    A ``circular`` column has its circular mean and standard deviation. Its quantiles are counted
+    from the point opposite that mean, so an interval across the cut has ``lower > upper``.
 
     Attributes
     ----------
@@ -49,6 +53,7 @@ class Forecast:
     columns: Sequence[Hashable] = ()
     container: Container = field(default_factory=Container)
     row_numbers: pd.Index | None = None
+    angles: Angles = field(default_factory=Angles)
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -73,12 +78,12 @@ class Forecast:
     @property
     def mean(self) -> Any:
         """The mean at each time."""
-        return self._wrap(self.samples.mean(0))
+        return self._wrap(self.angles.mean(self.samples))
 
     @property
     def std(self) -> Any:
         """The standard deviation at each time."""
-        return self._wrap(self.samples.std(0))
+        return self._wrap(self.angles.std(self.samples))
 
     def quantile(self, q: Any) -> Any:
         """The value that a share ``q`` of observations fall under, at each time.
@@ -92,7 +97,7 @@ class Forecast:
         -------
         quantile : container of shape (n_times, n_states), or a list with one for each ``q``
         """
-        values = np.quantile(self.samples, q, axis=0)
+        values = self._quantiles(q)
         return [self._wrap(value) for value in values] if np.ndim(q) else self._wrap(values)
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
@@ -124,8 +129,10 @@ class Forecast:
             Its columns are ``(state, statistic)``, with the statistics ``"mean"``, ``"std"``,
             ``"lower"`` and ``"upper"``. For a Series or 1-D array they are the statistics alone.
         """
-        lower, upper = np.quantile(self.samples, tails(level), axis=0)
-        table = np.stack([self.samples.mean(0), self.samples.std(0), lower, upper], axis=-1)
+        lower, upper = self._quantiles(tails(level))
+        table = np.stack(
+            [self.angles.mean(self.samples), self.angles.std(self.samples), lower, upper], axis=-1
+        )
         columns: pd.Index = pd.Index(["mean", "std", "lower", "upper"])
         if not self.container.flat:
             columns = pd.MultiIndex.from_product([list(self.columns), columns])
@@ -150,6 +157,9 @@ class Forecast:
     @property
     def _index(self) -> Any:
         return self.times if self.row_numbers is None else self.row_numbers
+
+    def _quantiles(self, q: Any) -> Array:
+        return self.angles.wrapped(np.quantile(self.angles.gathered(self.samples), q, axis=0))
 
     def _wrap(self, values: Array) -> Any:
         return self.container.build(values, self.columns, self._index)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, cast
 
@@ -22,7 +23,9 @@ from .._inference.grid import informative_rows
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
+from .._prediction.circular import Circular
 from .._prediction.predictive import Predictive, Simulator
+from .angles import read_angles
 from .checks import check_count
 from .likelihoods import Likelihoods, event_columns
 from .limits import check_fit_size
@@ -43,6 +46,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     likelihood: Any = "auto"
     censoring: Any = None
     events: Any = None
+    circular: Any = None
 
     _allows_hidden_states: ClassVar[bool] = False
     _max_states: ClassVar[float] = 100
@@ -57,7 +61,8 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     @property
     def _simulator(self) -> Simulator:
         """The one equation that the model is, or the best of those that it averages."""
-        return cast(Simulator, self._model)
+        model = self._model
+        return cast(Simulator, model.inner if isinstance(model, Circular) else model)
 
     def _training_rows(self, data: Sequences) -> Sequences:
         """The rows that tell something, from each sequence's first value or event to its last."""
@@ -109,6 +114,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self._check_parameters()
         schema, batch = self._learn_schema(X, y)
         self._likelihoods = Likelihoods.of(self.likelihood, self.censoring, schema.style.labels)
+        self._angles = read_angles(self.circular, self._likelihoods, batch.data.values)
         self._likelihoods.check(batch.data.values)
         data = self._training_rows(batch.data)
         check_fit_size(data, self._max_states)
@@ -119,9 +125,12 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self._describe(schema, batch)
         self._schema, self._seed = schema, _seed_from(self.random_state)
         with progress_bar(type(self).__name__, self.verbose) as progress:
-            self._model = self._fit_model(data, self._seed, progress)
+            fit = partial(self._fit_model, seed=self._seed, progress=progress)
+            self._model = Circular.fitted(fit, data, self._angles) if self._angles else fit(data)
         self.noise_ = self._model.noise
         self._extent = np.stack([np.fmin.reduce(data.values), np.fmax.reduce(data.values)])
+        for j, turn in self._angles.turns.items():
+            self._extent[:, j] = self._angles.lows[j] + np.array([0, turn])
         self._ends = Ends.of(batch, schema.clock)
         self._belief = self._model.condition(batch.data)
         self._training = data if schema.has_target else None

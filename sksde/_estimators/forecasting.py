@@ -69,7 +69,8 @@ class ForecastingRegressor(ScoringMethods):
         """
         batch, query = self._query(X)
         n_samples = self._n_samples(n_samples, len(batch.data.times))
-        return batch.forecasts(*query.draws(self._model, n_samples, self._seed_for(random_state)))
+        draws = query.draws(self._model, n_samples, self._seed_for(random_state))
+        return batch.forecasts(*draws, self._angles)
 
     def forecast(
         self,
@@ -216,7 +217,7 @@ class ForecastingRegressor(ScoringMethods):
         self, model: Predictive, start: Belief, future: Future, n_samples: int, random_state: Any
     ) -> Any:
         seed = self._seed_for(random_state)
-        return future.forecasts(*model.sample(start, future.data, n_samples, seed))
+        return future.forecasts(*model.sample(start, future.data, n_samples, seed), self._angles)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

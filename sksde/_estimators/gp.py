@@ -41,6 +41,7 @@ class _GPRegressor(BaseDynamicsRegressor):
     likelihood: Any = "auto"
     censoring: Any = None
     events: Any = None
+    circular: Any = None
     random_effects: Any = "auto"
     max_iter: int = 100
     tol: float = 0.1
@@ -57,7 +58,12 @@ class _GPRegressor(BaseDynamicsRegressor):
         names = [*self.state_names_, *self.control_names_]
         terms = read_terms(self.terms, names, data, self.order)
         settings = read_settings(
-            self.get_params(deep=False), self._likelihoods, self._stochastic, self.dt_, terms
+            self.get_params(deep=False),
+            self._likelihoods,
+            self._stochastic,
+            self.dt_,
+            terms,
+            self._angles,
         )
         outcome = (fit_map if self.method == "map" else fit_equation)(
             data, settings, seed, progress
@@ -185,6 +191,9 @@ class GPSDERegressor(_GPRegressor):
         With ``"auto"``, sines, exponentials and saturating terms compete with the monomials and
         the kernel, and with ``None`` they do not. A list adds formulas of your own to them, such
         as ``["v * abs(v)", ("x / (K + x**2)", {"K": 2.0})]`` (:doc:`/laws`).
+    circular : dict, default=None
+        ``{column: full turn}`` for the columns that are angles, such as ``{"heading": 360}``.
+        The drift and the diffusion are then periodic in them (:doc:`/data`).
     random_effects : "auto" or None, default="auto"
         ``"auto"`` gives each sequence a level and a tempo of its own, where three or more
         sequences show them to differ.
@@ -285,7 +294,7 @@ class GPODERegressor(_GPRegressor):
     ----------
     lengthscale, time_lengthscale, n_inducing, method, kernel, order, period, terms, random_effects
         The model, as for :class:`GPSDERegressor`.
-    time, dt, time_unit, controls
+    time, dt, time_unit, controls, circular
         How the data are read, as for :class:`GPSDERegressor`.
     n_context, n_paths, max_iter, tol, random_state, verbose
         As for :class:`GPSDERegressor`, whose attributes it has too, but those of the diffusion.

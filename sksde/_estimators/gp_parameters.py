@@ -10,6 +10,7 @@ import numpy as np
 
 from .._fitting.evidence.settings import KERNELS, STRUCTURED, Settings
 from .._fitting.evidence.user_terms import UserTerm
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 from .checks import check_choice, check_count
 from .likelihoods import Likelihoods, event_targets
@@ -24,6 +25,7 @@ def read_settings(
     stochastic: bool,
     gap: float,
     terms: tuple[UserTerm, ...] | None,
+    angles: Angles,
 ) -> Settings:
     """``gap`` is the typical time between rows."""
     for name, choices in (
@@ -69,6 +71,7 @@ def read_settings(
         events=event_targets(parameters["events"], likelihoods.labels),
         effects=effects is not None,
         terms=terms,
+        angles=angles,
     )
     _check_together(settings, n_states)
     return settings
@@ -98,6 +101,11 @@ def _check_together(settings: Settings, n_states: int) -> None:
         raise ValueError(
             "events add to a state, and this likelihood models its logarithm. Use 'auto', or "
             "ParametricSDERegressor."
+        )
+    if settings.angles and (kernel not in ("rbf", "matern") or settings.method == "paths"):
+        raise ValueError(
+            f"circular cannot go with kernel={kernel!r} and method={settings.method!r}. It needs "
+            "kernel 'rbf' or 'matern', and method 'auto' or 'evidence'."
         )
     if settings.terms and (kernel in STRUCTURED or settings.method in ("map", "paths")):
         raise ValueError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,4 +77,6 @@ class KnownEquationRegressor(BaseDynamicsRegressor):
                 ConvergenceWarning,
                 stacklevel=6,
             )
+        units = replace(units, angles=self._angles)
+        dynamics.model.start.turns.update(units.standard_turns)
         return Fitted(dynamics.model, units)

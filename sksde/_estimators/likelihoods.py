@@ -31,7 +31,7 @@ class Likelihoods:
             names[position_of(column, labels, "likelihood")] = check_choice(
                 name, "likelihood", LIKELIHOODS
             )
-        for column, pair in _as_mapping(censoring, "censoring", "{column: (low, high)}").items():
+        for column, pair in as_mapping(censoring, "censoring", "{column: (low, high)}").items():
             j, given = position_of(column, labels, "censoring"), read_numbers(pair, "censoring")
             if given.shape != (2,) or given[0] >= given[1]:
                 raise ValueError(
@@ -86,7 +86,7 @@ class Likelihoods:
 
 
 def event_columns(events: Any) -> list[Hashable] | None:
-    return list(_as_mapping(events, "events", "{column: state}")) or None
+    return list(as_mapping(events, "events", "{column: state}")) or None
 
 
 def event_targets(events: Any, states: Sequence[Hashable]) -> Array | None:
@@ -105,7 +105,7 @@ def position_of(key: Any, labels: Sequence[Hashable], parameter: str) -> int:
     raise ValueError(f"{parameter} names {key!r}, which is not one of {list(labels)}.")
 
 
-def _as_mapping(value: Any, name: str, form: str) -> Mapping[Any, Any]:
+def as_mapping(value: Any, name: str, form: str) -> Mapping[Any, Any]:
     if value is not None and not isinstance(value, Mapping):
         raise TypeError(f"{name} must be a dict of the form {form}; got {value!r}.")
     return value or {}

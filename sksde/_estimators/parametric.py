@@ -55,6 +55,9 @@ class ParametricSDERegressor(KnownEquationRegressor):
     hidden_guess : float or array-like of shape (n_hidden,), default=None
         Rough first values of the states that are never observed. By default they are taken to
         be of the size of the observed ones.
+    circular : dict, default=None
+        ``{column: full turn}`` for the columns that are angles, such as ``{"heading": 360}``.
+        The equation must be periodic in them (:doc:`/data`).
     max_iter : int, default=100
         The most steps on the likelihood.
     tol : float, default=1e-4
@@ -123,6 +126,7 @@ class ParametricSDERegressor(KnownEquationRegressor):
     diffusion_type: str = "auto"
     diffusion_function: Callable[..., Any] | None = None
     hidden_guess: Any = None
+    circular: Any = None
     max_iter: int = 100
     tol: float = 1e-4
 

@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._boundary.batch import Batch
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 
 
 def read_states(estimator: Any, X: Any, y: Any = None) -> Batch:
     """Sequences sorted by time, in time units, with the columns in the order of the fit."""
     return estimator._read_states(X, y)
+
+
+def angles_of(estimator: Any) -> Angles:
+    return estimator._angles
 
 
 def unseen_values(estimator: Any, X: Any, y: Any = None) -> Array:

@@ -54,6 +54,12 @@ class ScoringMethods(RegressorMixin, SequenceEstimator):
         truth, seen = batch.data.values, ~np.isnan(batch.data.values)
         if not seen.any():
             raise ValueError("There are no values in y, only NaN.")
+        for j in self._angles.turns:  # an angle varies about its circular mean
+            centre = self._angles.mean(truth[seen[:, j]]) if seen[:, j].any() else truth
+            truth = np.where(
+                np.arange(truth.shape[1]) == j, self._angles.nearest(truth, centre), truth
+            )
+        mean = self._angles.nearest(mean, truth)
         from sklearn.metrics import r2_score  # slow to import, and seldom needed
 
         scores = [

@@ -30,11 +30,12 @@ def fit_equation(
     ordinary = replace(data, values=np.where(spikes & settings.robust, np.nan, data.values))
     if settings.method != "paths" and settings.kernel not in STRUCTURED:
         wanted = settings.robust & (settings.events is None or ~settings.events.any(0))
+        wanted = wanted & ~np.isin(np.arange(data.values.shape[1]), list(settings.angles.turns))
         found = automatic_families(ordinary, np.asarray(wanted), logarithmic=True)
         settings = replace(settings, families=found | settings.families)
     own = np.full(data.values.shape[1], settings.kernel in STRUCTURED)
     own |= settings.events is not None and settings.events.any(0)
-    units = Units.of(ordinary, settings.families, np.flatnonzero(own).tolist())
+    units = Units.of(ordinary, settings.families, np.flatnonzero(own).tolist(), settings.angles)
     best = fit_by_best_method(data, units, settings, seed, progress)
     if not settings.spiky and np.max(best.model.observation.outliers.moments[1]) > 0.5:
         # The outliers hold most of a column's variance, so they have set its scale and the rate.
@@ -45,6 +46,7 @@ def fit_equation(
     if (
         best.method == "evidence"
         and settings.kernel not in STRUCTURED
+        and not settings.angles
         and may_have_levels(standard)
     ):
         levelled = replace(settings, method="evidence", levels=True)

@@ -60,7 +60,7 @@ def fit_by_best_method(
     fit = fit_evidence(standard, settings, progress)
     if always and (refined := paths.match_paths(fit, seed, progress, loose=False, always=True)):
         return outcome(fit, refined.model, "paths", refined.converged)
-    slack = settings.plain and paths.leans_on_slack(fit)
+    slack = settings.direct and paths.leans_on_slack(fit)
     model = paths.with_honest_noise(fit, seed) if slack else fit.model
     rivals.append(outcome(fit, model, "evidence", fit.converged))
     if len(rivals) == 1:

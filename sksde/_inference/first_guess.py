@@ -80,4 +80,5 @@ def _flow(model: StateSpace, trajectory: Trajectory, blind: Array, origins: Arra
     flow = integrate(
         mean_flow, start[None], plan, calm, model.corrector, None, model.impulses(plan)
     )
-    return flow[schedule.arrivals, 0, ahead.owner].clip(-1e3, 1e3)
+    origin = start[ahead.owner]
+    return flow[schedule.arrivals, 0, ahead.owner].clip(origin - 1e3, origin + 1e3)

@@ -85,7 +85,7 @@ def _close(
     grid, start, x = trajectory.grid, model.start, trajectory.states
     gaps, first = np.flatnonzero(~grid.linked), np.flatnonzero(grid.first)
     outlasting, gained = start.across(grid.gaps[gaps])
-    residual[gaps] = x[gaps] - start.mean - outlasting * (after[gaps - 1] - start.mean)
+    residual[gaps] = start.departure(x[gaps], outlasting * start.departure(after[gaps - 1]))
     blocks.diagonal(a)[gaps], blocks.diagonal(covariance)[gaps] = outlasting, gained
     flat, shown = np.zeros(grid.values.shape, bool), min(grid.values.shape[1], x.shape[1])
     flat[first, :shown] = grid.seen[first, :shown] & start.flat[:shown]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from .._numerics.angles import arc
 from .._numerics.arrays import Array
 
 N_HARMONICS = 3
@@ -19,18 +20,16 @@ class Inputs:
     n_controls: int
     timed: bool
     frequency: float  # of the season, in radians; zero if there is none
+    turns: dict[int, float] = field(default_factory=dict)  # of the states that are angles
 
     @property
     def time_column(self) -> int:
         return self.n_states + self.n_controls
 
     @property
-    def angles(self) -> list[int]:
-        return []
-
-    @property
     def plain_variables(self) -> list[int]:
-        return list(range(self.time_column))
+        """The states and controls that are no angles."""
+        return [j for j in range(self.time_column) if j not in self.turns]
 
     @property
     def season_columns(self) -> range:
@@ -47,6 +46,8 @@ class Inputs:
         seasons = self.season_columns
         columns = np.empty((seasons.stop, x.size // x.shape[-1]), x.dtype)
         columns[: self.n_states] = x.reshape(-1, x.shape[-1]).T[: self.n_states]
+        for j, turn in self.turns.items():
+            columns[j] = arc(columns[j], turn)
         if seasons.stop > self.n_states and len(t):
             known = columns.reshape(seasons.stop, -1, len(t))
             known[self.n_states : self.time_column] = u.T[:, None]

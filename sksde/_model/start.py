@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from .._numerics.angles import arc
 from .._numerics.arrays import Array
 
 
@@ -23,11 +24,19 @@ class Start:
     flat: Array  # whether state j has a flat prior instead, if the first row shows column j
     timed: bool = False  # whether it holds at the first row even if that shows nothing
     typical: Array | None = None  # some of the moving states that the training data visited
+    turns: dict[int, float] = field(default_factory=dict)  # of the states that are angles
 
     @classmethod
     def of(cls, mean: Array, variance: Array) -> Start:
         """States with no memory across a long gap, which the first row alone sets if it can."""
         return cls(mean, variance, np.full(len(mean), np.inf), np.ones(len(mean), bool))
+
+    def departure(self, x: Array, from_mean: Array | float = 0.0) -> Array:
+        """Of states (n, states) from the mean plus ``from_mean``; the short way for an angle."""
+        departure = x - self.mean - from_mean
+        for j, turn in self.turns.items():
+            departure[:, j] = arc(departure[:, j], turn)
+        return departure
 
     def across(self, gaps: Array) -> tuple[Array, Array]:
         """The share of each state that outlasts each gap, and the variance that it gains."""

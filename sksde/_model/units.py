@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .._numerics.angles import Angles, arc
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .families import ZERO_COUNT, Counts, Family
@@ -23,26 +24,38 @@ class Units:
     controls: Scale  # one that never changes has no variable, since it shows no effect
     time_origin: float
     rate: float
-    turns: dict[int, float] = field(default_factory=dict)  # of the columns that are angles
+    angles: Angles = field(default_factory=Angles)  # among the states, in the user's units
 
     @classmethod
     def of(
-        cls, data: Sequences, families: dict[int, Family] | None = None, own: Collection[int] = ()
+        cls,
+        data: Sequences,
+        families: dict[int, Family] | None = None,
+        own: Collection[int] = (),
+        angles: Angles | None = None,
     ) -> Units:
         """Units that suit ``data``. A column with a family, or in ``own``, is never left out."""
-        families = families or {}
+        families, angles = families or {}, angles or Angles()
         logged = {
             column: ZERO_COUNT if isinstance(family, Counts) else 1e-300
             for column, family in families.items()
             if family.logarithmic
         }
-        columns = Scale.of(data.values, logged, {*own, *families})
+        columns = Scale.of(data.values, logged, {*own, *families, *angles.turns})
+        for column, turn in angles.turns.items():
+            columns = _on_circle(columns, column, data.values[:, column], turn)
         for column in (j for j, least in logged.items() if least == ZERO_COUNT):
             columns = _around_mean_count(columns, column, data.values[:, column])
         (mean, std), kept = moments(data.controls), np.flatnonzero(np.ptp(data.controls, axis=0))
         controls = Scale(mean, np.diag(std)[kept], kept)
         rate = typical_rate(replace(data, values=columns.standardise(data.values)))
-        return cls(columns, columns, controls, float(data.times.min()), rate)
+        return cls(columns, columns, controls, float(data.times.min()), rate, angles)
+
+    @property
+    def standard_turns(self) -> dict[int, float]:
+        """Of the standard variables that are angles."""
+        scale, turns = self.states, self.angles.turns
+        return {i: turns[j] / scale.size[i] for i, j in enumerate(scale.kept) if j in turns}
 
     def standard_times(self, times: Array) -> Array:
         return (times - self.time_origin) * self.rate
@@ -66,6 +79,19 @@ class Units:
             for i, column in enumerate(scale.kept)
             if column in families
         }
+
+
+def _on_circle(scale: Scale, column: int, values: Array, turn: float) -> Scale:
+    """An angle that runs on for many turns is still measured in radians, from where it lingers."""
+    mean, loading, radian = scale.mean.copy(), scale.loading.copy(), turn / (2 * np.pi)
+    if loading[:, column].max() > radian:
+        lingers = np.angle(np.nansum(np.exp(1j * values / radian))) * radian
+        first = values[~np.isnan(values)][0]
+        mean[column], loading[scale.kept == column, column] = (
+            first + arc(lingers - first, turn),
+            radian,
+        )
+    return replace(scale, mean=mean, loading=loading)
 
 
 def _around_mean_count(scale: Scale, column: int, counts: Array) -> Scale:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -25,12 +25,13 @@ class Recipe:
     free: Array  # whether each scale is to be learned
     limit: int  # of inducing points
     fill: bool = False  # whether to add points up to the limit even once the kernel is resolved
+    frequencies: dict[int, float] = field(default_factory=dict)  # as for the kernel
 
     def kernel(self, centres: Array, log_scales: Array) -> Kernel:
         scales, waves = np.split(np.exp(log_scales)[self.groups], [len(self.columns)])
         if len(waves):
             return SpectralMixture(centres, scales, waves)
-        return self.family(centres, scales)
+        return self.family(centres, scales, frequencies=self.frequencies)
 
     def resolve(self, log_scales: Array, pool: Array, tolerance: float) -> KernelTerm:
         """Pick points from ``pool`` (columns, n) until no variance over ``tolerance`` is left."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,31 @@ from .arrays import Array
 
 @dataclass(frozen=True)
 class Kernel:
-    """A function of the distance ``r`` between inputs, each column over its own scale."""
+    """A function of the distance ``r`` between inputs, each column over its own scale.
+
+    An angle counts by the chord between its two points on a circle, so the kernel is periodic.
+    """
 
     centres: Array  # (centres, columns)
     scales: Array  # (columns,)
+    # Of the columns that are angles: the radians in one unit.
+    frequencies: dict[int, float] = field(default_factory=dict, kw_only=True)
+
+    @cached_property
+    def _in_plane(self) -> Kernel:
+        scales = np.append(self.scales, self.scales[list(self.frequencies)])
+        return Kernel(self._on_circles(self.centres.T).T, scales)
+
+    def _on_circles(self, inputs: Array) -> Array:
+        """Each angle as two coordinates, the second of which goes after all the columns."""
+        angles, frequencies = (
+            list(self.frequencies),
+            np.array([*self.frequencies.values()])[:, None],
+        )
+        phases = frequencies * inputs[angles]
+        lifted = np.vstack([inputs, (1 - np.cos(phases)) / frequencies])
+        lifted[angles] = np.sin(phases) / frequencies
+        return lifted
 
     @cached_property
     def _exponent(self) -> Array:
@@ -24,14 +45,19 @@ class Kernel:
 
     def half_squares(self, inputs: Array) -> Array:
         """``-r² / 2``, by one matrix product."""
+        if self.frequencies:
+            return self._in_plane.half_squares(self._on_circles(inputs))
         lifted = np.empty((len(inputs) + 2, inputs.shape[1]), inputs.dtype)
         lifted[:-2], lifted[-2] = inputs, 1
         lifted[-1] = self.scales**-2.0 @ inputs**2
         return self._exponent.astype(inputs.dtype, copy=False) @ lifted
 
     def offsets(self, inputs: Array, n_columns: int) -> Array:
-        """``centre - input`` in the first columns, shaped (columns, centres, n)."""
-        return self.centres.T[:n_columns, :, None] - inputs[:n_columns, None]
+        """``centre - input``, or its sine, in the first columns: (columns, centres, n)."""
+        offsets = self.centres.T[:n_columns, :, None] - inputs[:n_columns, None]
+        for j, frequency in self.frequencies.items():
+            offsets[j] = np.sin(frequency * offsets[j]) / frequency
+        return offsets
 
     def __call__(self, inputs: Array) -> Array:
         raise NotImplementedError
@@ -49,6 +75,8 @@ class Kernel:
 
     def pull_back(self, inputs: Array, values: Array, cotangent: Array, n_columns: int) -> Array:
         """Gradient of ``sum(cotangent * values)`` in the first columns."""
+        if self.frequencies or isinstance(self, SpectralMixture):
+            return np.einsum("jmn,mn->jn", self.gradient(inputs, values, n_columns), cotangent)
         weighted = cotangent * self.slope(inputs, values)
         centres = self.centres.T[:n_columns].astype(inputs.dtype)
         pulled = centres @ weighted - inputs[:n_columns] * weighted.sum(0)
@@ -107,6 +135,3 @@ class SpectralMixture(Kernel):
         envelope, phases = self._parts(inputs)
         waves = envelope * np.sin(phases[:n_columns]) / self.wavelengths[:n_columns, None, None]
         return super().gradient(inputs, values, n_columns) + waves
-
-    def pull_back(self, inputs: Array, values: Array, cotangent: Array, n_columns: int) -> Array:
-        return np.einsum("jmn,mn->jn", self.gradient(inputs, values, n_columns), cotangent)

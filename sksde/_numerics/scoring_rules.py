@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import erf
 
+from .angles import Angles, arc
 from .arrays import Array
 
 
@@ -14,6 +15,29 @@ def crps(draws: Array, truth: Array) -> Array:
     n = len(draws)
     errors = np.sort(draws, axis=0) - truth
     return np.abs(errors).mean(0) - np.tensordot(_ranks(n), errors, 1) / max(n * (n - 1), 1)
+
+
+def arc_crps(draws: Array, truth: Array, turn: float) -> Array:
+    """The CRPS with distance along a circle.
+
+    Two points are as far apart as the measure of the diameters that part them, so the sum over
+    pairs takes one sweep of a diameter through half a turn.
+    """
+    n, (halves, places) = len(draws), np.divmod(draws % turn % turn, turn / 2)
+    order = np.argsort(places, axis=0)
+    places, halves = (np.take_along_axis(own, order, 0) for own in (places, halves))
+    on_one_side = halves.sum(0) + np.cumsum(1 - 2 * halves, axis=0)
+    widths = np.diff(places, axis=0, append=places[:1] + turn / 2)
+    pairs = (widths * on_one_side * (n - on_one_side)).sum(0)
+    return np.abs(arc(draws - truth, turn)).mean(0) - pairs / max(n * (n - 1), 1)
+
+
+def column_crps(draws: Array, truth: Array, angles: Angles) -> Array:
+    """For columns on the last axis, of which some may be angles."""
+    scores = crps(draws, truth)
+    for j, turn in angles.turns.items():
+        scores[..., j] = arc_crps(draws[..., j], truth[..., j], turn)
+    return scores
 
 
 def energy_score(draws: Array, truth: Array) -> Array:

@@ -9,6 +9,7 @@ from scipy.stats import qmc
 
 from .._inference.conditioning import States
 from .._model.statespace import StateSpace
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .equation import Equation
@@ -75,13 +76,13 @@ def fixed_points(equation: Equation, extent: Array, t: Array, u: Array) -> list[
     points, moving = [], slice(model.layout.n_moving)
     while len(roots):
         x = roots[:1]
-        roots = roots[np.abs(roots - x).max(1) > 1e-4]
+        roots = roots[np.abs(Angles(units.standard_turns).nearest(roots, x) - x).max(1) > 1e-4]
         jacobian = model.drift.linearise(x, t, u)[1][0, moving, moving]
         if np.linalg.svd(jacobian, compute_uv=False)[-1] > 1e-8:
             inverse = np.linalg.inv(jacobian)[:d]
             covariance = inverse @ model.drift.covariance(x, t, u)[0, moving, moving] @ inverse.T
             eigenvalues = np.sort_complex(np.linalg.eigvals(jacobian))[::-1] * units.rate
-            state = units.states.restore(x[:, :d])
+            state = units.angles.wrapped(units.states.restore(x[:, :d]))
             state, std = state[0], units.states.std(covariance) * equation.stretch(state)[0]
             points.append(FixedPoint(state, std, eigenvalues))
     return sorted(points, key=lambda point: tuple(point.state))
@@ -108,10 +109,11 @@ def stationary_states(
         slots = (np.arange(n_times) + rng.random((_STARTS, n_times))) / n_times
         for block in sample_paths(model, start, rows(span * (1 + slots) / 2), _PATHS, seed):
             states[block.paths, block.rows] = block.states[..., model.layout["position"]]
-        if settled := _settled(states.reshape(_PATHS, _STARTS, n_times, -1)):
+        places = Angles(units.standard_turns).on_circles(states)
+        if settled := _settled(places.reshape(_PATHS, _STARTS, n_times, -1)):
             break
     chosen = rng.choice(states.reshape(-1, states.shape[-1]), n_samples, replace=False)
-    return units.states.restore(chosen), settled
+    return units.angles.wrapped(units.states.restore(chosen)), settled
 
 
 def _settled(states: Array) -> bool:

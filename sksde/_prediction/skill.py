@@ -11,12 +11,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._inference.grid import informative_rows
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
-from .._numerics.scoring_rules import crps, marginal_crps, normal_crps
+from .._numerics.scoring_rules import arc_crps, column_crps, marginal_crps, normal_crps
 from .._numerics.sequences import Sequences
+from .circular import Circular
 from .predictive import Predictive
+from .winding import Winding
 
 _ORIGINS = 100
 _CONTEXT = 10
@@ -33,34 +37,46 @@ def model_skill(model: Predictive, data: Sequences, weights: Array | None = None
     def draw(past: Sequences, future: Sequences) -> Array:
         return model.sample(model.condition(past), future, _PATHS, 0).samples
 
-    return forecast_skill(
-        data.select(keep), draw, (1.0 * keep if weights is None else weights)[keep]
-    )
+    angles = model.angles if isinstance(model, Circular) else None
+    weights = 1.0 * keep if weights is None else weights
+    return forecast_skill(data.select(keep), draw, weights[keep], angles)
 
 
 def forecast_skill(
-    data: Sequences, draw: Callable[[Sequences, Sequences], Array], weights: Array
+    data: Sequences,
+    draw: Callable[[Sequences, Sequences], Array],
+    weights: Array,
+    angles: Angles | None = None,
 ) -> float:
     """The skill of ``draw``, averaged over the states that vary.
 
     ``draw(past, future)`` returns observations of shape (draws, rows of future, states).
     ``weights`` has one entry per row of ``data``.
     """
-    data = _broken_at_long_gaps(data)
+    data, angles = _broken_at_long_gaps(data), angles or Angles()
+    for j, turn in angles.turns.items():
+        data = Winding.of(data, j, turn, 0).unwrapped(data)
     means, edges = _averaged(data)
-    trials = _trials(means)
+    trials = _trials(replace(means, values=angles.on_circles(means.values)))
     starts, origins, stops = (edges[part] for part in trials)
     past, future = data.windows(starts, origins), data.windows(origins, stops)
     scatter = data.values - np.repeat(means.values, np.diff(edges), axis=0)
     recent = means.windows(*trials[:2])
     weights = weights[origins[future.owner] + future.position]
-    errors = crps(draw(past, future.blanked()), future.values)
+    errors = column_crps(draw(past, future.blanked()), future.values, angles)
     skills = []
     for j, column in enumerate(data.values.T):
         seen = ~np.isnan(future.values[:, j]) & (weights > 0)
         if seen.any() and np.nanmax(column) > np.nanmin(column):
-            marginal = marginal_crps(column[~np.isnan(column)], future.values[:, j])
-            walk = _walk_errors(means, recent, future, j, np.nanmean(scatter[:, j] ** 2))
+            population, truth = column[~np.isnan(column)], future.values[:, j]
+            last, spread = _walk(means, recent, future, j, np.nanmean(scatter[:, j] ** 2))
+            if j in angles.turns:
+                levels = (np.arange(_PATHS)[:, None] + 0.5) / _PATHS
+                some = np.quantile(population % angles.turns[j], levels)
+                marginal = arc_crps(some, truth, angles.turns[j])
+                walk = arc_crps(last + spread * ndtri(levels), truth, angles.turns[j])
+            else:
+                marginal, walk = marginal_crps(population, truth), normal_crps(last, spread, truth)
             walk = np.where(np.isnan(walk), marginal, walk)
             naive = min(weights[seen] @ marginal[seen], weights[seen] @ walk[seen])
             if naive > 0:
@@ -128,23 +144,21 @@ def _trials(data: Sequences) -> tuple[Array, Array, Array]:
     )
 
 
-def _walk_errors(
-    means: Sequences, past: Sequences, future: Sequences, j: int, scatter: float
-) -> Array:
-    """The CRPS of a random walk from state ``j``'s last value, or NaN where there is no such walk.
+def _walk(means: Sequences, past: Sequences, future: Sequences, j: int, scatter: float) -> Array:
+    """The mean and the spread of a random walk from state ``j``'s last value, or NaN if none.
 
     ``scatter`` is the variance of replicates about their mean.
     """
-    errors = np.full(len(future.times), np.nan)
+    walk = np.full((2, len(future.times)), np.nan)
     known = means.select(~np.isnan(means.values[:, j]))
     inner = known.position[1:] > 0
     squares = np.sum(np.diff(known.values[:, j])[inner] ** 2)
     past = past.select(~np.isnan(past.values[:, j]))
     if not squares or not len(past.times):
-        return errors
+        return walk
     rate = squares / np.sum(np.diff(known.times)[inner])
     started = past.lengths[future.owner] > 0
     last = past.offsets[1:][future.owner][started] - 1
     spread = np.sqrt(rate * (future.times[started] - past.times[last]) + scatter)
-    errors[started] = normal_crps(past.values[last, j], spread, future.values[started, j])
-    return errors
+    walk[:, started] = past.values[last, j], spread
+    return walk

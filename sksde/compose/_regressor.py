@@ -88,6 +88,10 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
             raise ValueError(
                 "events add to a state, which a transform would change. Leave one out."
             )
+        if self.regressor.circular:
+            raise ValueError(
+                "A transform would change the turn of a circular column. Leave one out."
+            )
         self._learn_schema(X, y)
         regressor = clone(self.regressor)
         if y is None:

@@ -33,8 +33,8 @@ def rmse(y_true: Any, forecast: Forecasts) -> float:
     >>> rmse([3.0, np.nan], Forecast(np.array([1, 2]), draws, draws))
     3.0
     """
-    truth, samples = paired(y_true, forecast)
-    return _measures.rmse(truth, samples.mean(0))
+    truth, samples, angles = paired(y_true, forecast)
+    return _measures.rmse(truth, angles.mean(samples), angles)
 
 
 def crps(y_true: Any, forecast: Forecasts) -> float:
@@ -118,5 +118,5 @@ def log_likelihood(y_true: Any, forecast: Forecasts) -> float:
     float
         Higher is better.
     """
-    truth, samples = paired(y_true, forecast)
-    return _measures.log_likelihood(truth, samples.mean(0), samples.std(0))
+    truth, samples, angles = paired(y_true, forecast)
+    return _measures.log_likelihood(truth, angles.mean(samples), angles.std(samples), angles)

@@ -1,4 +1,7 @@
-"""Each measure on arrays: ``truth`` is (rows, states), and ``samples`` (draws, rows, states)."""
+"""Each measure on arrays: ``truth`` is (rows, states), and ``samples`` (draws, rows, states).
+
+Errors in ``angles`` are taken the short way round.
+"""
 
 from __future__ import annotations
 
@@ -6,31 +9,39 @@ import numpy as np
 
 from .._boundary.intervals import tails
 from .._numerics import scoring_rules
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 
 
-def rmse(truth: Array, mean: Array) -> float:
-    return float(np.sqrt(np.nanmean((truth - mean) ** 2)))
+def unrolled(truth: Array, samples: Array, angles: Angles) -> tuple[Array, Array]:
+    """With each circle cut open opposite the forecast's mean."""
+    mean = angles.mean(samples)
+    return angles.nearest(truth, mean), angles.nearest(samples, mean)
 
 
-def crps(truth: Array, samples: Array) -> float:
-    return float(np.nanmean(scoring_rules.crps(samples, truth)))
+def rmse(truth: Array, mean: Array, angles: Angles) -> float:
+    return float(np.sqrt(np.nanmean((angles.nearest(truth, mean) - mean) ** 2)))
 
 
-def energy_score(truth: Array, samples: Array) -> float:
-    seen = ~np.isnan(truth)
+def crps(truth: Array, samples: Array, angles: Angles) -> float:
+    return float(np.nanmean(scoring_rules.column_crps(samples, truth, angles)))
+
+
+def energy_score(truth: Array, samples: Array, angles: Angles) -> float:
+    (truth, samples), seen = unrolled(truth, samples, angles), ~np.isnan(truth)
     scores = scoring_rules.energy_score(samples * seen, np.nan_to_num(truth))
     return float(scores[seen.any(1)].mean())
 
 
-def coverage(truth: Array, samples: Array, level: float) -> float:
+def coverage(truth: Array, samples: Array, angles: Angles, level: float) -> float:
+    truth, samples = unrolled(truth, samples, angles)
     lower, upper = np.quantile(samples, tails(level), axis=0)
     return float(((lower <= truth) & (truth <= upper))[~np.isnan(truth)].mean())
 
 
-def log_likelihood(truth: Array, mean: Array, std: Array) -> float:
+def log_likelihood(truth: Array, mean: Array, std: Array, angles: Angles) -> float:
     """A value that is forecast exactly, as a constant column's is, has no density."""
-    rounding = 1e-12 * np.abs(mean)
+    truth, rounding = angles.nearest(truth, mean), 1e-12 * np.abs(mean)
     counted = ~np.isnan(truth) & ((std > rounding) | (np.abs(truth - mean) > rounding))
     if not counted.any():
         return np.inf

@@ -14,14 +14,15 @@ from .._boundary.replicates import check_one_run
 from .._boundary.stamps import instants, is_row_numbers, kind_of
 from .._boundary.tables import Table, tables_of
 from .._estimators.reading import read_states, unseen_values
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 from .._wrappers import last_step
 
 Forecasts = Forecast | Sequence[Forecast]
 
 
-def paired(y_true: Any, forecast: Forecasts) -> tuple[Array, Array]:
-    """Observations (rows, states) and samples (draws, rows, states), all sequences end to end."""
+def paired(y_true: Any, forecast: Forecasts) -> tuple[Array, Array, Angles]:
+    """Observations (rows, states) and samples (draws, rows, states), end to end; and the angles."""
     forecasts: list[Any] = list(forecast) if isinstance(forecast, list | tuple) else [forecast]
     for one in forecasts:
         if not isinstance(one, Forecast):
@@ -36,7 +37,7 @@ def paired(y_true: Any, forecast: Forecasts) -> tuple[Array, Array]:
     truth = np.concatenate(values)
     if np.isinf(truth).any():
         raise ValueError("y_true has an infinite value. Use NaN for what is missing.")
-    return _some(truth), np.concatenate(samples, axis=1)
+    return _some(truth), np.concatenate(samples, axis=1), forecasts[0].angles
 
 
 def held_out(estimator: Any, X: Any, y: Any = None) -> tuple[Any, Any, Array]:

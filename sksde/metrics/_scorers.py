@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._boundary.intervals import tails
+from .._estimators.reading import angles_of
 from . import _measures
 from ._pairing import held_out, moments_at_rows, samples_at_rows
 
@@ -59,15 +60,16 @@ class _Scorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         estimator, X, truth = held_out(estimator, X, y)
+        angles = angles_of(estimator)
         if self.name in ("neg_rmse", "log_likelihood"):
             mean, std = moments_at_rows(estimator, X, y)
             if self.name == "neg_rmse":
-                return -_measures.rmse(truth, mean)
-            return _measures.log_likelihood(truth, mean, std)
+                return -_measures.rmse(truth, mean, angles)
+            return _measures.log_likelihood(truth, mean, std, angles)
         samples = samples_at_rows(estimator, X)
         if self.name == "neg_crps":
-            return -_measures.crps(truth, samples)
+            return -_measures.crps(truth, samples, angles)
         if self.name == "neg_energy_score":
-            return -_measures.energy_score(truth, samples)
-        coverage = _measures.coverage(truth, samples, self.level)
+            return -_measures.energy_score(truth, samples, angles)
+        coverage = _measures.coverage(truth, samples, angles, self.level)
         return coverage if self.name == "interval_coverage" else -abs(coverage - self.level)

@@ -15,7 +15,10 @@ from .._boundary.drawing.style import (
     panels,
     series_styles,
 )
+from .._estimators.reading import angles_of
+from .._numerics.angles import Angles
 from .._numerics.arrays import Array
+from ..metrics._measures import unrolled
 from ..metrics._pairing import Forecasts, held_out, paired, samples_at_rows
 
 
@@ -66,7 +69,7 @@ class CalibrationDisplay:
         display : CalibrationDisplay
         """
         estimator, X, truth = held_out(estimator, X, y)
-        ranks = _ranks(truth, samples_at_rows(estimator, X))
+        ranks = _ranks(truth, samples_at_rows(estimator, X), angles_of(estimator))
         return cls(ranks=ranks, names=estimator.state_names_).plot(**kwargs)
 
     @classmethod
@@ -125,6 +128,7 @@ class CalibrationDisplay:
         return self
 
 
-def _ranks(truth: Array, samples: Array) -> Array:
+def _ranks(truth: Array, samples: Array, angles: Angles) -> Array:
+    truth, samples = unrolled(truth, samples, angles)
     ranks = ((samples < truth).mean(0) + (samples <= truth).mean(0)) / 2
     return np.where(np.isnan(truth), np.nan, ranks)

@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 from sksde._boundary.ends import Ends
 from sksde._boundary.horizon import future_after, read_future
 from sksde._boundary.schema import Schema
+from sksde._numerics.angles import Angles
 from sksde.compose import SequenceTransformer
 
 NAN = np.nan
@@ -85,7 +86,7 @@ def test_a_plan_adds_rows_that_are_not_asked_for(events):
     assert_array_equal(result.data.times, [5, 6, 7, 8, 10])
     assert_array_equal(result.data.events[:, 0], [1, 0, 2, 3, 0])
     draws = result.data.times.reshape(1, -1, 1)
-    assert result.forecasts(draws, draws).mean["level"].to_dict() == {6: 6, 8: 8, 10: 10}
+    assert result.forecasts(draws, draws, Angles()).mean["level"].to_dict() == {6: 6, 8: 8, 10: 10}
 
 
 @pytest.mark.parametrize(

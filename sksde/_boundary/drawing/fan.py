@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_rgb
 
+from ..._numerics.angles import Angles, arc
 from ..._numerics.arrays import Array
 from ..intervals import tails
 from ..matching import columns_for, stamps_for
@@ -32,6 +33,8 @@ class Forecast(Protocol):
     def columns(self) -> Sequence[Hashable]: ...
     @property
     def names(self) -> list[str]: ...
+    @property
+    def angles(self) -> Angles: ...
 
 
 class ForecastDisplay:
@@ -124,11 +127,18 @@ class ForecastDisplay:
         axes = panels(ax, len(chosen), 1, (8, 3.2 if len(chosen) == 1 else 2.1), sharex=True)
         for panel, j in zip(axes, chosen, strict=True):
             times = positions(panel, forecast.times)
-            _fan(panel, times, forecast.samples[..., j], bands, color)
+            samples, paths = forecast.samples[..., j], forecast.paths[:n_paths, :, j]
+            observed = None if self.observed is None else self.observed.iloc[:, j].dropna()
+            if turn := forecast.angles.turns.get(j):  # drawn as one line that runs on past the cut
+                course = np.unwrap(forecast.angles.mean(forecast.samples)[:, j], period=turn)
+                samples, paths = (course + arc(own - course, turn) for own in (samples, paths))
+                if observed is not None:
+                    observed = _along(observed, forecast.times, course, turn)
+            _fan(panel, times, samples, bands, color)
             if n_paths:
-                panel.plot(times, forecast.paths[:n_paths, :, j].T, c=color, lw=0.5, alpha=0.6)
-            if self.observed is not None:
-                _observations(panel, self.observed.iloc[:, j].dropna(), forecast.times)
+                panel.plot(times, paths.T, c=color, lw=0.5, alpha=0.6)
+            if observed is not None:
+                _observations(panel, observed, forecast.times)
             panel.set_ylabel(plain(forecast.names[j]))
         finish_time_axis(axes, forecast.times)
         legend_above(axes[0])
@@ -147,6 +157,15 @@ def _fan(ax: Any, times: Any, samples: Array, bands: dict[float, list[float]], c
             ax.vlines(times, lower, upper, linewidth=8, **style)
     marker = "_" if len(times) == 1 else None
     ax.plot(times, samples.mean(0), color=color, marker=marker, label="mean")
+
+
+def _along(angles: pd.Series, ahead: Any, course: Array, turn: float) -> pd.Series:
+    """Past angles on a line that leads to the ``course``, and later ones on their nearest turn."""
+    times, ahead = instants(angles.index), instants(pd.Index(ahead))
+    values, past = angles.to_numpy(), times < ahead[0]
+    near = np.interp(times, ahead, course)
+    near[past] = np.unwrap(np.append(course[0], values[past][::-1]), period=turn)[:0:-1]
+    return pd.Series(near + arc(values - near, turn), angles.index)
 
 
 def _observations(ax: Any, values: pd.Series, ahead: Any) -> None:

@@ -10,9 +10,10 @@ import numpy as np
 from ..._model.inputs import Inputs
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis, curl_free_coupling, divergence_free_coupling
+from ..._numerics.harmonics import Harmonics
 from ..._numerics.inducing import Recipe
 from ..._numerics.kernels import Kernel, Matern, SquaredExponential
-from ..._numerics.monomials import Monomials, products
+from ..._numerics.monomials import Monomials, extra, products
 from ..._numerics.process import Process
 from .settings import STRUCTURED, Settings
 from .user_terms import named_terms
@@ -20,6 +21,7 @@ from .user_terms import named_terms
 _AUTO_INDUCING = 100
 _DIFFUSION_INDUCING = 24
 MAX_MIXED = 5  # inputs, past which a fit starts with pure powers alone
+_MAX_COUPLED = 12  # angles, past which their pairs are too many to be candidates
 _TYPICAL = 1.5  # lengthscale for one input; distances grow with the root of their number
 
 
@@ -48,13 +50,13 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
 
     variables = range(inputs.time_column)
     # A potential is differentiated once, so it needs one degree more for the same field.
-    polynomial = products(variables, 3 + structured, mixed=len(variables) <= MAX_MIXED)
+    polynomial, harmonics = _candidates(inputs, 3 + structured, mixed=len(variables) <= MAX_MIXED)
     if structured and len(variables) > MAX_MIXED:
         polynomial = sorted({*polynomial, *products(variables, 2, mixed=True)}, key=len)
     seasons: list[tuple[int, ...]] = [(column,) for column in inputs.season_columns]
     if structured:
         seasons = [(state, *season) for season in seasons for state in range(n_outputs)]
-    monomials = Monomials.of([(), *polynomial, *seasons])
+    monomials = Monomials.of([(), *polynomial, *seasons], harmonics)
     if settings.terms:
         named = named_terms(settings.terms, settings.units, inputs, pool)
         monomials = monomials.with_terms([term for term in named if term.size == 1])
@@ -82,11 +84,33 @@ def initial_log_scale(settings: Settings, inputs: Inputs, n_outputs: int, pool: 
     scales = settings.diffusion_lengthscale
     recipes = _recipes(SquaredExponential, inputs, scales, None, _DIFFUSION_INDUCING, pool)
     kernels = tuple(recipe.resolve(recipe.typical, pool, 1e-2) for recipe in recipes)
-    linear = products([*range(inputs.time_column), *inputs.season_columns[:2]], 1, mixed=False)
-    basis = Basis(kernels, Monomials.of([(), *linear]), inputs.n_states)
+    linear, harmonics = _candidates(inputs, 1, mixed=False)
+    linear += products(inputs.season_columns[:2], 1, mixed=False)
+    basis = Basis(kernels, Monomials.of([(), *linear], harmonics), inputs.n_states)
     variances = np.zeros((1 if settings.diffusion_type == "scalar" else n_outputs, basis.size))
     variances[:, : basis.parts[-1].start + 1] = 0.1
     return Process(basis, np.zeros_like(variances), variances)
+
+
+def _candidates(
+    inputs: Inputs, degree: int, *, mixed: bool
+) -> tuple[list[tuple[int, ...]], Harmonics | None]:
+    """Monomials of the states and controls, with harmonics in place of the powers of an angle."""
+    plain = products(inputs.plain_variables, degree, mixed=mixed)
+    if not inputs.turns:
+        return plain, None
+    frequencies = np.array(
+        [2 * np.pi / inputs.turns.get(j, np.inf) for j in range(inputs.n_states)]
+    )
+    # Oscillators are coupled through the differences of their phases.
+    signs = (-1, 1) if mixed else (-1,) * (degree > 1 and len(inputs.turns) <= _MAX_COUPLED)
+    harmonics = Harmonics.of(frequencies, degree, signs)
+    return plain + [
+        (*factors, int(extra(row)))
+        for row, own in enumerate(harmonics.degrees)
+        for factors in [(), *plain * mixed]
+        if own + len(factors) <= degree
+    ], harmonics
 
 
 def _recipes(
@@ -103,13 +127,14 @@ def _recipes(
     if lengthscale is not None:
         typical[: inputs.n_states] = np.resize(lengthscale, inputs.n_states)
         free[: inputs.n_states] = False
-    static = Recipe(family, columns, columns, np.log(typical), free, limit)
+    frequencies = {j: 2 * np.pi / turn for j, turn in inputs.turns.items()}
+    static = Recipe(family, columns, columns, np.log(typical), free, limit, frequencies=frequencies)
 
-    def extended(extra: list[int], scale: float, learn: bool) -> Recipe:
+    def extended(more: list[int], scale: float, learn: bool) -> Recipe:
         return replace(
             static,
-            columns=np.append(columns, extra),
-            groups=np.append(columns, [len(columns)] * len(extra)),
+            columns=np.append(columns, more),
+            groups=np.append(columns, [len(columns)] * len(more)),
             typical=np.append(static.typical, np.log(scale)),
             free=np.append(free, learn),
         )

@@ -22,16 +22,18 @@ _NEW = 2  # for one output in one step
 def with_cross_terms(regression: Regression, here: Assessment) -> Regression:
     """The regression in a basis with the most promising of ``x y`` and ``x² y`` too."""
     process, inputs = regression.process, here.model.drift.inputs
-    basis, columns = process.basis, np.array(inputs.plain_variables)
+    basis, columns = process.basis, np.array(inputs.plain_variables, int)
     if inputs.time_column <= MAX_MIXED or isinstance(basis, PotentialBasis) or not here.held:
         return regression
-    local, n = here.held[0], len(columns)
+    if (n := len(columns)) < 2:
+        return regression
+    local = here.held[0]
     x, known = local.inputs[columns], {tuple(sorted(own)) for own in basis.monomials.tuples}
     # Less its mean, a square no longer stands in for the other variable alone.
     firsts = np.vstack([x, x**2 - (x**2).mean(1, keepdims=True)])
     costs = cost_among(np.array([n * (n + 1) / 2, n * n]).repeat(n) + 1)[:, None]
     allowed, found = np.vstack([np.tri(n, k=-1), 1 - np.eye(n)]), {}
-    for score in local.smoothed.drift_score[0][:, local.forced].T if n > 1 else ():
+    for score in local.smoothed.drift_score[0][:, local.forced].T:
         squares = ((firsts * score) @ x.T) ** 2 / ((firsts * score) ** 2 @ (x**2).T + 1e-300)
         gains = (squares / 2 - costs) * allowed
         for i, j in zip(

@@ -57,7 +57,7 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
 def _start(model: LearnedModel, trajectory: Trajectory) -> Start:
     """Each state forgets as fast as its drift and its diffusion carry it across its range."""
     points, start = trajectory.points(len(trajectory.grid) // _POINTS + 1), model.start
-    spread = points[0].std(0).clip(1e-3)
+    spread = start.departure(points[0]).std(0).clip(1e-3)
     diffusion = blocks.diagonal(model.diffusion.with_slack(*points)).mean(0)
     forgetting = np.sqrt((model.drift(*points) ** 2).mean(0)) / spread + diffusion / (
         2 * start.variance
@@ -83,6 +83,7 @@ def _box(model: LearnedModel, trajectories: list[Trajectory], margin: float) -> 
     low[: columns.time_column] -= margin
     high[: columns.time_column] += margin
     low[columns.season_columns], high[columns.season_columns] = -2, 2
+    low[list(columns.turns)], high[list(columns.turns)] = -np.inf, np.inf
     return Box(low, high)
 
 
@@ -95,6 +96,8 @@ def _line(model: LearnedModel, pool: Array, trajectory: Trajectory) -> tuple[Arr
     columns, centre = model.drift.inputs, pool.mean(1)
     centred = pool - centre[:, None]
     centred[columns.time_column : columns.season_columns.start] = 0
+    angles, d = list(columns.turns), model.layout.n_positions
+    centred[angles] = 0
     force, jacobian = model.drift.force.linearise(pool)
     blur, cross = np.full(len(pool), 0.01), centred @ force.T / pool.shape[1]
     if trajectory.uncertainty is not None:
@@ -102,7 +105,10 @@ def _line(model: LearnedModel, pool: Array, trajectory: Trajectory) -> tuple[Arr
         blur[: len(jacobian)] += np.median(variances, axis=0)[: len(jacobian)]
     cross[: len(jacobian)] += blur[: len(jacobian), None] * jacobian.mean(2)
     slopes = np.linalg.solve(centred @ centred.T / pool.shape[1] + np.diag(blur), cross).T
+    # An angle may turn as fast as the other positions drive it, and nothing grows with an angle.
+    driven, slopes[angles, :d], slopes[:, angles] = slopes[angles, :d], 0, 0
     slopes[:, : columns.n_states] = stable_part(slopes[:, : columns.n_states])
+    slopes[angles, :d], slopes[:, angles] = driven, 0
     return slopes, force.mean(1) - slopes @ centre
 
 

@@ -35,7 +35,7 @@ class Notation:
     @cached_property
     def origins(self) -> Array:
         zeros = -input_units(self.units, self.inputs)[0] / self.sizes
-        return zeros * ((np.abs(zeros) < FAR) | np.isin(range(len(zeros)), self.inputs.angles))
+        return zeros * ((np.abs(zeros) < FAR) | np.isin(range(len(zeros)), list(self.inputs.turns)))
 
     @cached_property
     def positions(self) -> list[Formula]:
@@ -126,7 +126,7 @@ class Notation:
     def _phase(self, multiples: Array) -> Formula:
         phase = ZERO
         for i in sorted(np.flatnonzero(multiples), key=self.places.__getitem__):
-            k, turn = multiples[i], self.units.turns[self.units.states.kept[i]]
+            k, turn = multiples[i], self.units.angles.turns[self.units.states.kept[i]]
             if np.isclose(turn, 2 * np.pi, rtol=1e-12):
                 phase += as_formula(k) * self.symbols[i]
             else:

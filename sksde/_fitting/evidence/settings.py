@@ -10,6 +10,7 @@ import numpy as np
 from ..._model.families import Family
 from ..._model.inputs import Inputs
 from ..._model.units import Units
+from ..._numerics.angles import Angles
 from ..._numerics.arrays import Array
 from .user_terms import UserTerm
 
@@ -41,6 +42,7 @@ class Settings:
     effects: bool = False  # whether each sequence may have a level and a tempo of its own
     levels: bool = False  # whether this fit gives each a level
     terms: tuple[UserTerm, ...] | None = ()  # beside the built-in ones; None for neither
+    angles: Angles = field(default_factory=Angles)  # in the user's units, always
     units: Units = field(default=cast(Units, None))  # set by `standardised`
     state_scales: Array = field(default_factory=lambda: np.ones(1))  # in the user's units
 
@@ -66,6 +68,11 @@ class Settings:
 
     @property
     def plain(self) -> bool:
+        """Whether the model is `direct`, and has no angles."""
+        return self.direct and not self.angles
+
+    @property
+    def direct(self) -> bool:
         """Whether the columns are the positions with Gaussian noise, and nothing else acts."""
         return not (self.families or self.levels or self.events is not None)
 
@@ -79,4 +86,5 @@ class Settings:
 
     def inputs(self, n_states: int, n_controls: int) -> Inputs:
         frequency = 2 * np.pi / self.period if self.period else 0.0
-        return Inputs(n_states, n_controls, self.time_lengthscale != np.inf, frequency)
+        turns = self.units.standard_turns if self.angles else {}
+        return Inputs(n_states, n_controls, self.time_lengthscale != np.inf, frequency, turns)

@@ -50,6 +50,7 @@ def first_estimate(grid: Grid, settings: Settings, order: int) -> Estimate:
         events = Events.adding(np.pad(settings.events, [(0, 0), (0, layout.size - d)]))
     q, noise = _first_variances(grid, positions, settings, order)
     start = Start.of(np.zeros(layout.size), np.full(layout.size, _START_VARIANCE))
+    start.turns.update(inputs.turns)
     start.forgetting[layout.n_moving :] = 0
     for j, family in settings.families.items():
         if isinstance(family, Counts):

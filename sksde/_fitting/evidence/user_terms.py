@@ -47,6 +47,7 @@ def named_terms(
     """
     symbols, zeros, named = user_symbols(units, inputs), user_zeros(units, inputs), []
     positive = np.quantile(pool, 0.1, axis=1) > zeros - 0.1
+    positive[list(inputs.turns)] = False
     floors = np.where(positive, zeros + np.maximum((pool.min(1) - zeros) / 2, 0.01), -np.inf)
     for source, term in enumerate(terms):
         formula = term.formula.substitute({**symbols, **term._constants()})

@@ -60,6 +60,7 @@ def _check(settings: Settings) -> None:
         "a period": settings.period > 0,
         f"diffusion_type={settings.diffusion_type!r}": settings.diffusion_type in ("diag", "full"),
         "a likelihood other than Gaussian, or censoring": bool(settings.families),
+        "circular columns": bool(settings.angles),
         "events": settings.events is not None,
     }
     for name, asked in extras.items():
