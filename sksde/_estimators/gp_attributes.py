@@ -34,9 +34,13 @@ def fitted_attributes(outcome: Outcome, stochastic: bool) -> dict[str, Any]:
     }
     if stochastic:
         is_map = outcome.method == "map"
-        process = model.diffusion.sigma if is_map else model.diffusion.log_scale
+        process = (
+            model.diffusion.sigma if is_map else model.diffusion.log_scale or model.diffusion.shear
+        )
         scales = process.basis.kernels[0].kernel.scales[: inputs.n_states] if process else np.inf
-        attributes["diffusion_type_"] = "scalar" if is_map else model.diffusion.q.form
+        attributes["diffusion_type_"] = (
+            "scalar" if is_map else "full" if model.diffusion.shear else model.diffusion.q.form
+        )
         attributes["diffusion_lengthscale_"] = float(np.exp(np.log(scales).mean()))
     if outcome.log_posterior is not None:
         attributes["log_posterior_"] = outcome.log_posterior

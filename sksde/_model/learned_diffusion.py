@@ -1,4 +1,9 @@
-"""The diffusion ``S q S`` of the forced states, where ``log S²`` is a Gaussian process."""
+"""The diffusion ``F q Fᵀ`` of the forced states, with ``F = (I + L) S``.
+
+``S`` is diagonal and sets the sizes. ``L`` is strictly lower triangular: it passes a share of one
+state's kicks on to another, and so sets the correlations. Both may vary: ``log S²``
+and ``L`` are Gaussian processes.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +31,7 @@ class LearnedDiffusion:
     q: Covariance
     stochastic: bool
     log_scale: Process | None = None  # one output for all forced states, or one for each
+    shear: Process | None = None  # the entries of L, row by row
     level_std: Array | float = 0.0  # posterior standard deviation of the log of the root of q
     scale_range: tuple[float, float] = (-15.0, 15.0)  # of log_scale
     outskirts: Outskirts | None = None  # where a large S fades to a typical one
@@ -35,6 +41,9 @@ class LearnedDiffusion:
         return self.with_slack(x, t, u) * self.stochastic
 
     def with_slack(self, x: Array, t: Array, u: Array) -> Array:
+        if self.shear is not None:
+            factor = self.factor(x, t, u)
+            return blocks.gram(factor @ self.q.root)
         forced, scale = self.layout.forced, self.scale(x, t, u)
         diffusion = blocks.zeros(len(x), self.layout.size)
         diffusion[:, forced, forced] = blocks.outer(scale, scale) * self.q.matrix
@@ -51,8 +60,20 @@ class LearnedDiffusion:
     def factor(self, x: Array, t: Array, u: Array) -> Array:
         """``F`` such that the diffusion is ``F q Fᵀ``, (n, states, forced)."""
         factor = blocks.zeros(len(x), self.layout.size)[:, :, : len(self.q)]
-        blocks.diagonal(factor[:, self.layout.forced])[:] = self.scale(x, t, u)
+        own, scale = factor[:, self.layout.forced], self.scale(x, t, u)
+        blocks.diagonal(own)[:] = scale
+        if self.shear is not None:
+            own[:, *self.pairs] = self.shear(self.inputs(x, t, u)).T * scale[:, self.pairs[1]]
         return factor
+
+    @property
+    def pairs(self) -> tuple[Array, Array]:
+        """The rows and the columns of the entries of ``L``."""
+        return np.tril_indices(len(self.q), -1)
+
+    @property
+    def varies(self) -> bool:
+        return self.log_scale is not None or self.shear is not None
 
     @property
     def root(self) -> Array:
@@ -61,17 +82,31 @@ class LearnedDiffusion:
 
     def draw(self, n_paths: int, seed: int) -> Kick:
         rng, layout, root = np.random.default_rng([seed, 1]), self.layout, self.root
-        scales = self.log_scale and PathFunctions(self.log_scale, n_paths, rng)
-        std = np.asarray(self.level_std)
-        level, forced = np.exp(std * rng.standard_normal((n_paths, 1, std.size))), layout.forced
+        scales, shears = (
+            own and PathFunctions(own, n_paths, rng) for own in (self.log_scale, self.shear)
+        )
+        rows, columns = self.pairs
+        forced, std, d = layout.forced, np.asarray(self.level_std), len(root)
+        if self.q.form == "full":  # nearly a Wishart draw, whose correlations are uncertain too
+            normal = rng.standard_normal((n_paths, d, d))
+            roots = (np.eye(d) + std * (normal + blocks.transpose(normal)) / 2) @ root.T
+        else:
+            roots = np.exp(std * rng.standard_normal((n_paths, 1, std.size))) * np.diag(root)
 
         def kick(x: Array, t: Array, u: Array, increments: Array) -> Array:
-            flat = increments[..., forced].reshape(-1, len(root)) @ root.T
-            kicks = flat.reshape(*increments.shape[:2], -1) * level
-            if scales:
-                evaluate = scales if len(x) == len(kicks) else scales.at_shared_points
+            own = increments[..., forced]
+            kicks = own @ roots if self.q.form == "full" else own * roots
+
+            def drawn(functions: PathFunctions) -> Array:
+                evaluate = functions if len(x) == len(kicks) else functions.at_shared_points
+                return evaluate(functions.features(inputs))
+
+            if self.varies:
                 inputs = self.inputs(x, t, u)
-                kicks = kicks * self._bounded(evaluate(scales.features(inputs)), inputs)
+            if scales:
+                kicks = kicks * self._bounded(drawn(scales), inputs)
+            if shears:
+                kicks = kicks + (drawn(shears) * kicks[..., columns]) @ np.eye(len(root))[rows]
             if layout.size == len(root):
                 return kicks
             whole = np.zeros((*kicks.shape[:2], layout.size))

@@ -25,6 +25,7 @@ from .regression import Quadratic
 _POOL = 1000  # states among which inducing points are picked
 _COVERED, _CELL = 200_000, 0.3  # states searched for rare places, and the size of a place
 _PROBES = 12  # columns that stand for the drift's posterior covariance
+_MAX_SHEARED = 4  # columns, past which correlations are too many to learn as functions
 _HELD = 40_000_000  # numbers that the linearisations kept between passes may take
 
 
@@ -48,7 +49,7 @@ class Scores:
     """What the residuals say of the variances, and the trajectories that go with them."""
 
     variances: VarianceScore
-    scales: list[ScaleScore]
+    scales: list[dict[str, ScaleScore]]
     trajectories: list[Trajectory]
 
     def __add__(self, other: Scores) -> Scores:
@@ -64,7 +65,13 @@ class Scores:
         if with_scales:
             filtered = local.filter.mean
             inputs = model.drift.inputs(filtered, grid.times, grid.controls)
-            scales = [ScaleScore.of(residuals, components[0], blocks.previous(inputs.T).T)]
+            factor, inputs = None, blocks.previous(inputs.T).T
+            if 1 < len(model.diffusion.q) <= _MAX_SHEARED:
+                factor = model.diffusion.factor(*smoothed.trajectory.anchors)[
+                    :, model.layout.forced
+                ]
+                factor = np.roll(factor, 1, axis=0)
+            scales = [ScaleScore.of(residuals, components[0], inputs, factor)]
         trajectory = replace(
             smoothed.advanced(smoothed.move + residuals.move.clip(-1, 1)),
             anchor=filtered,

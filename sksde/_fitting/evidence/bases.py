@@ -87,7 +87,7 @@ def initial_log_scale(settings: Settings, inputs: Inputs, n_outputs: int, pool: 
     linear, harmonics = _candidates(inputs, 1, mixed=False)
     linear += products(inputs.season_columns[:2], 1, mixed=False)
     basis = Basis(kernels, Monomials.of([(), *linear], harmonics), inputs.n_states)
-    variances = np.zeros((1 if settings.diffusion_type == "scalar" else n_outputs, basis.size))
+    variances = np.zeros((n_outputs, basis.size))
     variances[:, : basis.parts[-1].start + 1] = 0.1
     return Process(basis, np.zeros_like(variances), variances)
 

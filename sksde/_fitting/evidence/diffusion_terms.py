@@ -25,11 +25,13 @@ _DRAWS = 200
 def diffusion_terms(fit: Fit, model: LearnedModel, notation: Notation) -> list[Sum]:
     """For each entry on the diagonal of ``G Gᵀ``."""
     diffusion, units, layout = model.diffusion, notation.units, model.layout
-    levels = diffusion.q.variances * units.states.size**2 * units.rate ** (2 * layout.order - 1)
+    points = fit.trajectory.points(len(fit.trajectory.grid) // 300 + 1)
+    levels = np.einsum("nii->in", diffusion(*points))[layout.forced]
+    levels = levels * units.states.size[:, None] ** 2 * units.rate ** (2 * layout.order - 1)
     spreads = 2 * np.broadcast_to(diffusion.level_std, len(levels))
     if diffusion.log_scale is None:
-        return [Sum([Term(UNIT, q, q * std)], 0.0) for q, std in zip(levels, spreads, strict=True)]
-    points = fit.trajectory.points(len(fit.trajectory.grid) // 300 + 1)
+        pairs = zip(levels.mean(1), spreads, strict=True)
+        return [Sum([Term(UNIT, q, q * std)], 0.0) for q, std in pairs]
     monomials, values = fit.regression.process.basis.monomials, notation.values(*points)
     rows = sorted(
         np.flatnonzero(monomials.degrees <= 2).tolist(),
@@ -44,9 +46,7 @@ def diffusion_terms(fit: Fit, model: LearnedModel, notation: Notation) -> list[S
     )
     drawn = drawn + spreads[:, None] * rng.standard_normal((_DRAWS, 1, 1))
     sums = []
-    for mean, changes in zip(
-        (levels * diffusion.scale(*points) ** 2).T, drawn.swapaxes(0, 1), strict=True
-    ):
+    for mean, changes in zip(levels, drawn.swapaxes(0, 1), strict=True):
         # Relative errors, over their standard deviations.
         trust = 1 / changes.std(0).clip(1e-3)
         design = features / mean * trust

@@ -41,6 +41,7 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
             typical_scale=np.log(np.exp(seen).mean(1)),
             scale_range=(seen.min() - _SCALE_MARGIN, np.quantile(seen, 0.99) + _SCALE_MARGIN / 2),
         )
+    diffusion = replace(diffusion, shear=diffusion.shear and diffusion.shear.confined(box))
     # The integrator's error in phase, (step * speed)² / 6, should be lost in the diffusion.
     some = trajectories[0].points(len(trajectories[0].grid) // _POINTS + 1)
     speeds = blocks.spectral_radius(model.drift.linearise(*some)[1])

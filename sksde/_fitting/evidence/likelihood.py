@@ -46,7 +46,7 @@ class Expansion:
                 first = settle(replace(first.advanced(), inflation=inflation))
             trajectory = replace(
                 first.advanced(),
-                anchor=None if model.diffusion.log_scale is None else Filter(first).mean,
+                anchor=Filter(first).mean if model.diffusion.varies else None,
                 uncertainty=first.uncertainty if curved else None,
             )
         self.smoothed = settle(trajectory, Curvature.of(model, trajectory))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._model.covariance import Covariance
+from ..._model.learned_diffusion import LearnedDiffusion
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
@@ -19,14 +19,17 @@ _LONGEST_STEP = 1.5  # in the log of a variance
 
 @dataclass(frozen=True)
 class ScaleScore:
-    """Slope and Fisher information of the log-likelihood in each link's log variances."""
+    """Slope and Fisher information of the log-likelihood in each link's log scale or shear."""
 
     inputs: Array  # (columns, links)
     slope: Array  # (links, channels)
     information: Array  # (links, channels)
 
     @classmethod
-    def of(cls, residuals: Residuals, diffusion: Component, inputs: Array) -> ScaleScore:
+    def of(
+        cls, residuals: Residuals, diffusion: Component, inputs: Array, factor: Array | None
+    ) -> dict[str, ScaleScore]:
+        """For the log scale and, if each link's ``factor`` is given, for the shear."""
         (scores, expected), q = diffusion.scores(residuals), diffusion.covariance.matrix
         squares = np.sum([score * (score @ q) for score in scores], axis=0)
         freedom = np.einsum("nij,ij->ni", expected, q)
@@ -36,8 +39,25 @@ class ScaleScore:
             information = freedom.clip(0) / 2
         # The overall level has its own update, so only the shape is left to fit here.
         level = squares.sum(0).clip(1e-12) / freedom.sum(0).clip(1e-12)
-        slope = (squares / level - freedom) / 2
-        # Tails heavier than Gaussian make each residual say less about its variance.
+        found = {"log_scale": cls._tempered(inputs, (squares / level - freedom) / 2, information)}
+        if factor is not None:
+            rows, columns = np.tril_indices(len(q), -1)
+            back, ahead = (
+                blocks.transpose(blocks.invert(factor)),
+                blocks.diagonal(factor)[..., None] * q,
+            )
+            excess = sum(blocks.outer(score, score) for score in scores) - expected
+            slope = blocks.multiply(blocks.multiply(back, excess), blocks.transpose(ahead))
+            taker, giver = (blocks.diagonal(blocks.sandwich(a, expected)) for a in (back, ahead))
+            information = (taker[:, rows] * giver[:, columns]).clip(0)
+            slope = slope[:, rows, columns]
+            slope -= information * slope.sum(0) / information.sum(0).clip(1e-12)
+            found["shear"] = cls._tempered(inputs, slope, information)
+        return found
+
+    @classmethod
+    def _tempered(cls, inputs: Array, slope: Array, information: Array) -> ScaleScore:
+        """Tails heavier than Gaussian make each residual say less about its variance."""
         dispersion = ((slope**2).sum(0) / information.sum(0).clip(1e-12)).clip(1)
         return cls(inputs, slope / dispersion, information / dispersion)
 
@@ -50,13 +70,16 @@ class ScaleScore:
         )
 
 
-def stepped(
-    regression: Regression, old: Process, q: Covariance, pool: Array, rate: float
-) -> tuple[Process, Covariance]:
-    """A safe step from ``old`` towards the regression, with its constant term moved into ``q``."""
+def stepped(regression: Regression, old: Process, pool: Array, rate: float) -> Process:
+    """A safe step from ``old`` towards the regression."""
     change = np.abs(regression.process(pool) - old(pool)).max()
-    new = regression.shortened(rate * min(1, _LONGEST_STEP / max(change, 1e-12)))
-    constant, weights = new.basis.parts[-1].start, new.weights.copy()
+    return regression.shortened(rate * min(1, _LONGEST_STEP / max(change, 1e-12)))
+
+
+def with_log_scale(diffusion: LearnedDiffusion, new: Process) -> LearnedDiffusion:
+    """Its constant term is moved into ``q``."""
+    constant, weights, q = new.basis.parts[-1].start, new.weights.copy(), diffusion.q
     scale = np.exp(weights[:, constant].clip(-_LONGEST_STEP, _LONGEST_STEP) / 2)
     weights[:, constant] = 0
-    return replace(new, weights=weights), replace(q, matrix=q.matrix * np.outer(scale, scale))
+    q = replace(q, matrix=q.matrix * np.outer(scale, scale))
+    return replace(diffusion, log_scale=replace(new, weights=weights), q=q)

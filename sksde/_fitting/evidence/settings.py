@@ -81,6 +81,11 @@ class Settings:
         return bool(self.period) or self.time_lengthscale != np.inf
 
     @property
+    def may_shear(self) -> bool:
+        """Whether the diffusion's correlations may vary. Path matching holds them fixed."""
+        return self.diffusion_type in (None, "full") and self.method != "paths"
+
+    @property
     def constant_diffusion(self) -> bool:
         return self.diffusion_lengthscale is not None and np.inf in self.diffusion_lengthscale
 

@@ -18,7 +18,7 @@ from .coupling import coupled_weights
 from .covariances import covariances_of, with_covariances
 from .cross_terms import with_cross_terms
 from .lengthscales import BasisSearch
-from .log_scale import ScaleScore, stepped
+from .log_scale import ScaleScore, stepped, with_log_scale
 from .regression import Quadratic, Regression, regress, tune, without_kernels
 from .settings import Settings
 
@@ -62,7 +62,8 @@ class Stepper:
 
     def __init__(self, settings: Settings, priors: list[VariancePrior]) -> None:
         self.settings, self.priors = settings, priors
-        self.drift_search, self._scale_search = BasisSearch(), BasisSearch()
+        self.drift_search = BasisSearch()
+        self._scale_searches = {"log_scale": BasisSearch(), "shear": BasisSearch()}
 
     def step(self, point: Assessed, stride: Stride) -> Estimate:
         model, regression, here = point.estimate.model, point.regression, point.here
@@ -81,7 +82,7 @@ class Stepper:
 
         diffusion, may_vary = model.diffusion, not self.settings.constant_diffusion
         may_vary = may_vary and stride.kernels and stride.widely and diffusion.stochastic
-        scores = here.scores_after(force, may_vary or diffusion.log_scale is not None)
+        scores = here.scores_after(force, may_vary or diffusion.varies)
         trajectories = scores.trajectories
         if stride.rate < 1:  # with all else held, a short enough step cannot lose evidence
             pairs = zip(here.trajectories, trajectories, strict=True)
@@ -110,38 +111,52 @@ class Stepper:
             model, diffusion=replace(model.diffusion, level_std=score.level_std(new, 0))
         )
         estimate = replace(estimate, model=model, gain=estimate.gain + gain)
-        return (
-            self._scale_step(estimate, scores.scales, here, stride) if scores.scales else estimate
-        )
+        for name in scores.scales[0] if scores.scales else ():
+            if name == "log_scale" or self.settings.may_shear:
+                own = [part[name] for part in scores.scales]
+                estimate = self._scale_step(estimate, name, own, here, stride)
+        return estimate
 
     def _scale_step(
-        self, estimate: Estimate, scores: list[ScaleScore], here: Assessment, stride: Stride
+        self,
+        estimate: Estimate,
+        name: str,
+        scores: list[ScaleScore],
+        here: Assessment,
+        stride: Stride,
     ) -> Estimate:
-        """One step in how the diffusion varies, or the first if the evidence is for that."""
-        diffusion = estimate.model.diffusion
-        old = diffusion.log_scale or initial_log_scale(
-            self.settings, diffusion.inputs, len(diffusion.q), here.pool
+        """One step in a process of the diffusion, or the first if the evidence is for that."""
+        diffusion, search = estimate.model.diffusion, self._scale_searches[name]
+        is_new = getattr(diffusion, name) is None
+        if is_new and not stride.widely:
+            return estimate
+        old = getattr(diffusion, name) or initial_log_scale(
+            self.settings, diffusion.inputs, scores[0].slope.shape[1], here.pool
         )
 
         def expand(basis: Basis) -> Quadratic:
             return reduce(add, (score.quadratic(basis, old) for score in scores))
 
         present = regression = regress(expand(old.basis), old.basis, old.variances)
-        if diffusion.log_scale is None:
+        if is_new:
             for _ in range(2):
                 regression = tune(present.quadratic, old.basis, regression.process.variances)
             if regression.evidence < 0 and diffusion.inputs.timed:
-                regression = self._scale_search.improved(regression, expand, here, True)
+                regression = search.improved(regression, expand, here, True)
             # While the drift has more to gain, what it misses would pass for varying diffusion.
             needed = estimate.gain if estimate.gain > CLEAR else 0
-            if regression.evidence < needed and self.settings.diffusion_lengthscale is None:
+            asked = self.settings.diffusion_lengthscale is not None and name == "log_scale"
+            if regression.evidence < needed + _DECISIVE * (name == "shear") and not asked:
                 return estimate
         elif stride.tuning:
-            regression = self._scale_search.improved(present, expand, here, stride.widely)
-        log_scale, q = stepped(regression, old, diffusion.q, here.pool, stride.rate)
+            regression = search.improved(present, expand, here, stride.widely)
+        new = stepped(regression, old, here.pool, stride.rate)
+        is_size = name == "log_scale"
+        diffusion = with_log_scale(diffusion, new) if is_size else replace(diffusion, shear=new)
         return replace(
             estimate,
-            model=replace(estimate.model, diffusion=replace(diffusion, log_scale=log_scale, q=q)),
+            model=replace(estimate.model, diffusion=diffusion),
             gain=estimate.gain + regression.evidence - present.excess(old.weights),
-            scale_penalty=regression.penalty(log_scale.weights),
+            scale_penalty=estimate.scale_penalty
+            + regression.penalty(getattr(diffusion, name).weights),
         )

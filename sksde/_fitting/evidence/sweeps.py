@@ -72,7 +72,7 @@ def _sweep(ascent: Ascent, stage: Stage, more_data: float, *, last: bool) -> Sta
     def also(local: Expansion) -> None:
         if not last:
             still = np.zeros((*local.smoothed.around.shape, 1))
-            scores.append(Scores.of(local, still, model.diffusion.log_scale is not None))
+            scores.append(Scores.of(local, still, model.diffusion.varies))
         for rival, _ in rivals:
             others[:] = [reduce(add, others, local.quadratic(rival, ascent.joint))]
 
@@ -83,5 +83,7 @@ def _sweep(ascent: Ascent, stage: Stage, more_data: float, *, last: bool) -> Sta
     model = with_chances(with_force(model, regression.process), here.trajectories)
     estimate = replace(estimate, model=model, trajectories=here.trajectories, regression=regression)
     if scores:
-        estimate = ascent.stepper.variance_step(estimate, reduce(add, scores), here, Stride())
+        estimate = ascent.stepper.variance_step(
+            replace(estimate, scale_penalty=0.0), reduce(add, scores), here, Stride()
+        )
     return Stage(estimate, here)
