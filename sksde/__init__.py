@@ -1,5 +1,6 @@
 """Learn differential equations from noisy, irregular sequences, and forecast from them."""
 
+from ._boundary.bifurcation import BifurcationDiagram
 from ._boundary.equations import Equations
 from ._boundary.forecast import Forecast
 from ._boundary.split import split_sequences
@@ -9,6 +10,7 @@ from ._estimators.parametric import ParametricSDERegressor
 from ._prediction.inspection import FixedPoint
 
 __all__ = [
+    "BifurcationDiagram",
     "Equations",
     "GPODERegressor",
     "GPSDERegressor",

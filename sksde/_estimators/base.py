@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .equation_queries import EquationQueries
 from .forecasting import ForecastingRegressor
+from .transition_queries import TransitionQueries
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaseDynamicsRegressor(ForecastingRegressor, EquationQueries):
+class BaseDynamicsRegressor(ForecastingRegressor, TransitionQueries):
     """The shared parameters, and every method that needs only a fitted model.
 
     A subclass is a dataclass too, which writes its ``__init__``, and implements ``_fit_model``.

@@ -13,7 +13,8 @@ from .._boundary.arguments import per_point, read_controls, read_times
 from .._numerics.arrays import Array
 from .._prediction.equation import Equation, Points
 from .._prediction.fitted import Fitted
-from .._prediction.inspection import FixedPoint, fixed_points, stationary_states
+from .._prediction.inspection import FixedPoint, fixed_points
+from .._prediction.landscape.stationary import stationary_states
 from .checks import check_count
 from .fitting import SequenceEstimator
 from .limits import check_sample_size
@@ -112,7 +113,7 @@ class EquationQueries(SequenceEstimator):
         """
         check_is_fitted(self)
         held = read_controls(controls, self._schema, 1)
-        return fixed_points(self._equation, self._extent, self._times(t, 1), held)
+        return fixed_points(self._equation, self._extent, self._times(t, 1), held, self._seed)
 
     def stationary_distribution(
         self, n_samples: int = 10_000, *, controls: Any = None, random_state: Any = None

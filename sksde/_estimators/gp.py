@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.equations import Equations
 from .._fitting.learned import fit_equation
-from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
 from .._published.map import fit_map
@@ -129,26 +128,6 @@ class _GPRegressor(BaseDynamicsRegressor):
         own = {"max_iter", "tol", "diffusion_type", "random_effects"}  # which mean something else
         shared = self.get_params().keys() & estimator.get_params().keys() - own
         return estimator.set_params(**{name: getattr(self, name) for name in shared} | parameters)
-
-    def potential(self, x: Any, t: Any = None, *, controls: Any = None) -> Array:
-        """The potential ``V`` of a curl-free drift, ``f = -∇V``. It is zero at the data's mean.
-
-        Parameters
-        ----------
-        x, t, controls
-            As for :meth:`drift`.
-
-        Returns
-        -------
-        potential : ndarray of shape (n,)
-        """
-        equation = self._equation
-        states, *known = equation.standard_points(self._points(x, t, controls, None))
-        if not self._curl_free:
-            raise ValueError("Only a curl-free drift has a potential. Fit with kernel='curl_free'.")
-        potential, units = equation.model.drift.potential, equation.units
-        standard = potential(states, *known) - potential(0 * states, *known)
-        return standard * units.rate * np.exp(2 * np.log(units.states.size).mean())
 
 
 @dataclass(eq=False, repr=False)

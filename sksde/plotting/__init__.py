@@ -1,12 +1,14 @@
 """Pictures of forecasts, learned dynamics and their errors. Needs the ``plot`` extra."""
 
 from .._boundary.drawing.fan import ForecastDisplay  # first, as it checks for Matplotlib
+from ._bifurcation import BifurcationDisplay
 from ._calibration import CalibrationDisplay
 from ._curves import DriftDiffusionDisplay
 from ._phase import PhasePortraitDisplay
 from ._residuals import ResidualDisplay
 
 __all__ = [
+    "BifurcationDisplay",
     "CalibrationDisplay",
     "DriftDiffusionDisplay",
     "ForecastDisplay",

@@ -240,6 +240,11 @@ def test_bad_arguments_are_refused_with_their_cause(call, message):
         "residuals",
         "fixed_points",
         "stationary_distribution",
+        "potential",
+        "stationary_density",
+        "bistability",
+        "bifurcation_diagram",
+        "entropy_production",
     ],
 )
 def test_use_before_fit_is_refused(method):
