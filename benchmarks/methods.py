@@ -74,16 +74,17 @@ def calls(frames):
 WITHOUT_INPUT = {
     "forecast, 1 step": ("forecast", [1], {}),
     "forecast, 20 steps": ("forecast", [20], {}),
+    "first_passage": ("first_passage", [[0, 0], lambda x: x[:, 0] > 0.5, 20], {}),
     "stationary_distribution": ("stationary_distribution", [], {}),
     **{
         name: (name, [], {})
-        for name in ("fixed_points", "equations", "confidence_intervals", "summary")
+        for name in ("fixed_points", "bistability", "equations", "confidence_intervals", "summary")
     },
 }
 
 
 def cell(model, training, method, args, kwargs):
-    if not hasattr(model, method):
+    if not hasattr(model, method) or (method == "potential" and not hasattr(model, "order")):
         return ""
     if method == "fit":
         model = clone(model)

@@ -35,6 +35,7 @@ def stationary_density(equation: Equation, at: Points, seed: int) -> tuple[Array
     turn = equation.units.standard_turns.get(0, 0.0)
     x, (mean, squares) = arc(states[:, 0], turn), np.zeros((2, len(t)))
     for rows in conditions(t, u):
+        rows = rows[x[rows].argsort()]  # which makes the searches quick
         grids, logs = _tabulate(draws, turn, t[rows[:1]], u[rows[:1]])
         for k, (grid, log) in enumerate(zip(grids, logs, strict=True), start=1):
             density = np.exp(np.interp(x[rows], grid, log, -np.inf, -np.inf))
