@@ -1,0 +1,68 @@
+"""The fitted trend model as a value: for each channel, weighted draws of its parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import softmax
+
+from ..._model.trend.channels import Channels
+from ..._model.trend.parts import Ends, Layout, Rows
+from ..._numerics.arrays import Array
+from ..._numerics.sequences import Sequences
+from .filtering import Innovations, run_filter
+
+# A sequence weighs the draws anew by its latest hundred values or so, and gently: all of a long
+# history would leave a single draw, which forecasts worse than their average.
+_DISCOUNT, _TEMPER = 0.99, 0.1
+
+
+class Belief(NamedTuple):
+    lanes: Array  # (channels, sequences, draws)
+    ends: Ends
+
+
+@dataclass(frozen=True)
+class Posterior:
+    channels: Channels
+    layout: Layout
+    draws: Array  # (channels, draws)
+    log_weights: Array  # (channels, draws)
+    start: Array  # (channels, draws), the lanes before a sequence's first row
+    correlation: Array  # of the channels' one-step errors
+
+    def begin(self, n_sequences: int) -> Belief:
+        return Belief(
+            self.start[:, None].repeat(n_sequences, 1), Ends.none(self.layout, n_sequences)
+        )
+
+    def advance(self, belief: Belief, data: Sequences) -> tuple[Belief, Innovations, Array]:
+        """Filter ``data``, overwriting the belief's lanes. Also gives the log weights by row."""
+        lanes, rows = belief.lanes, Rows.of(self.layout, data, belief.ends)
+        series = self.channels.split(data.values)
+        found = run_filter(self.channels, self.draws, lanes, rows, series)
+        log_weights = np.zeros_like(found.log_densities)
+        for channel, is_seen in enumerate(~np.isnan(series)):
+            # One recursion runs through all sequences. Each then swaps in the merit that it had.
+            terms = np.pad(found.log_densities[channel][:, is_seen], [(0, 0), (1, 0)])
+            sums = lfilter([_TEMPER], [1, -_DISCOUNT], terms)
+            counts = np.r_[0, is_seen.cumsum()]
+            first, last = counts[data.offsets[:-1]], counts[data.offsets[1:]]
+            swap = lanes["merit"][channel].T - sums[:, first]
+            fading = _DISCOUNT ** (counts[:-1] - first[data.owner])
+            log_weights[channel] = sums[:, counts[:-1]] + swap[:, data.owner] * fading
+            lanes["merit"][channel] = (sums[:, last] + swap * _DISCOUNT ** (last - first)).T
+        return Belief(lanes, rows.ends), found, log_weights + self.log_weights[..., None]
+
+    def weights_in(self, lanes: Array) -> Array:
+        """Of the draws, for each channel and sequence."""
+        return softmax(self.log_weights[:, None] + lanes["merit"], axis=2)
+
+
+def resample(weights: Array, n: int, offset: float = 0.5) -> Array:
+    """``n`` indices along the last axis, in proportion to weights that sum to 1."""
+    points = (np.arange(n) + offset) / n
+    return (weights.cumsum(-1)[..., None, :-1] <= points[:, None]).sum(-1)

@@ -1,0 +1,1 @@
+"""The trend model: a sum of hidden linear SDEs for each column."""
