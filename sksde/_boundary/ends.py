@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,21 @@ class Ends:
         styles = [batch.style(i) for i in range(len(data))]
         times = data.times[last]
         return cls(clock, times, moments[last], controls, strides, spellings, styles, batch.many)
+
+    @property
+    def steps(self) -> Array:
+        """The strides in time units."""
+        return self.strides * self.clock.step / self.clock.stride
+
+    def moved_to(self, batch: Batch) -> Ends:
+        """After these new rows of the same sequences."""
+        data, last = batch.data, batch.data.offsets[1:] - 1
+        moments = data.times if self.moments.dtype.kind != "M" else batch.rows.data.times
+        if moments.dtype.kind != self.moments.dtype.kind:
+            raise ValueError("The model was fitted on dates, so the new rows need dates too.")
+        return replace(
+            self, times=data.times[last], moments=moments[last], controls=data.controls[last]
+        )
 
     def following(self, i: int, n: int) -> tuple[Array, pd.Index]:
         """The ``n`` times after sequence ``i``, in time units and as labels."""

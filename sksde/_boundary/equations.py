@@ -37,12 +37,15 @@ class Equations:
         That of the states' random increments.
     order : int
         1 if the terms add up to each state's rate of change, 2 if to its acceleration.
+    weight : float
+        The equation's share of the forecasts. It is printed if other candidates have any.
     """
 
     _drift: Mapping[Formula, Sum]
     _diffusion: Mapping[Formula, Sum]
     _correlation: Any
     order: int
+    weight: float = 1.0
 
     @property
     def terms(self) -> pd.DataFrame:
@@ -113,6 +116,8 @@ class Equations:
         for name, own in zip(names, self._diffusion.values(), strict=False):
             lines.append(f"Var(d{name})/dt = {_line(own, exact=not own.left)}")
         lines += [f"Corr(d{names[i]}, d{names[j]}) = {r:.2f}" for i, j, r in self._pairs]
+        if self.weight < 1:
+            lines.append(f"This equation has weight {self.weight:.2g} in the forecasts.")
         return "\n".join(lines)
 
     @property

@@ -138,6 +138,24 @@ class Schema:
             self._check_times(table.name, stamps, needs_times)
         return self._batch(X, rows)
 
+    def read_after(self, X: Any, y: Any, ends: Array, strides: Array) -> Batch:
+        """New rows of sequences that stop at ``ends``. Rows with no times follow at ``strides``."""
+        batch = self.read(X, y)
+        data = batch.data
+        if len(data) != len(ends):
+            raise ValueError(
+                f"X must continue each of the fit's {len(ends)} sequences, and has {len(data)}."
+            )
+        bare = np.array([self._is_bare(stamps) for stamps in batch.rows.stamps])[data.owner]
+        following = ends[data.owner] + strides[data.owner] * (data.position + 1)
+        data = replace(data, times=np.where(bare, following, data.times))
+        if (early := data.times <= ends[data.owner]).any():
+            raise ValueError(
+                f"{batch.name(int(data.owner[early][0]))} has a row that is not after the last one "
+                "that the model has seen. Give only the new rows."
+            )
+        return replace(batch, data=data)
+
     def _is_bare(self, stamps: pd.Index | None) -> bool:
         return stamps is None or (not self.numbered and is_default(stamps))
 

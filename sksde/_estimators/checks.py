@@ -27,3 +27,7 @@ def read_numbers(value: Any, name: str) -> Array:
         return np.array(value, dtype=float, ndmin=1)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers; got {value!r}.") from error
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"

@@ -24,7 +24,7 @@ from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
 from .._prediction.circular import Circular
-from .._prediction.predictive import Predictive, Simulator
+from .._prediction.predictive import Belief, Predictive, Simulator
 from .angles import read_angles
 from .checks import check_count
 from .likelihoods import Likelihoods, event_columns
@@ -48,6 +48,9 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     events: Any = None
     circular: Any = None
 
+    _belief: Belief
+    _ends: Ends
+    _training: Sequences | None
     _allows_hidden_states: ClassVar[bool] = False
     _max_states: ClassVar[float] = 100
 
@@ -85,7 +88,12 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         return False
 
     def _is_periodic(self) -> bool:
+        """Whether the equation is."""
         return False
+
+    def _has_season(self) -> bool:
+        """Whether the forecasts do."""
+        return self._is_periodic()
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the dynamics. If the fit fails or is interrupted, the estimator stays as it was.
@@ -107,6 +115,36 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         twin.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
         twin._fit(X, y)
         self.__dict__ = twin.__dict__
+        return self
+
+    def update(self, X: Any, y: Any = None) -> Self:
+        """Take in new rows of the training sequences, so that forecasts start after them.
+
+        The dynamics stay as fitted. The cost is that of the new rows alone, and :meth:`forecast`
+        then gives what it would if it were passed the whole history.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            The new rows of each sequence, in the form given to :meth:`fit`. Rows without times
+            follow straight on.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        check_is_fitted(self)
+        if self._schema.has_target and y is None:
+            raise ValueError("The model was fitted with y, so update needs y too.")
+        batch = self._schema.read_after(X, y, self._ends.times, self._ends.steps)
+        self._likelihoods.check(batch.data.values)
+        ends, belief = self._ends.moved_to(batch), self._model.condition(batch.data, self._belief)
+        if self._training is not None:
+            self._training = self._training.followed_by(batch.data)[0]
+        self._ends, self._belief = ends, belief
         return self
 
     @on_one_thread
@@ -136,7 +174,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self._training = data if schema.has_target else None
         # Several sequences without times all start at zero, and so may later ones.
         own_origin = schema.timed or (self._is_periodic() and len(batch.data) == 1)
-        self._needs_times = own_origin and (self._is_periodic() or self._depends_on_time())
+        self._needs_times = own_origin and (self._has_season() or self._depends_on_time())
 
     def _check_parameters(self) -> None:
         if self.dt is not None:

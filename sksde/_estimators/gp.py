@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from .._boundary.equations import Equations
-from .._fitting.learned import fit_equation
+from .._fitting.average import fit_average
+from .._fitting.learned import reduction_of
+from .._fitting.methods import Outcome
+from .._fitting.trend import fit_trend
+from .._model.support import Support
 from .._numerics.sequences import Sequences
-from .._prediction.fitted import Fitted
-from .._published.map import fit_map
+from .._prediction.predictive import Predictive, Simulator
 from .base import BaseDynamicsRegressor
-from .gp_attributes import fitted_attributes
+from .gp_attributes import fitted_attributes, periods_of
+from .gp_candidates import read_n_factors, read_request
 from .gp_equations import Law, read_terms
 from .gp_parameters import read_settings
 from .gp_parametric import parametric_arguments
+from .limits import check_n_variables
 from .parametric import ParametricSDERegressor
 
 
@@ -35,8 +39,10 @@ class _GPRegressor(BaseDynamicsRegressor):
     method: str = "auto"
     kernel: str = "rbf"
     order: int | str = "auto"
-    period: float | None = None
+    period: Any = "auto"
     terms: Any = "auto"
+    candidates: Any = "auto"
+    n_factors: int | str | None = "auto"
     likelihood: Any = "auto"
     censoring: Any = None
     events: Any = None
@@ -46,28 +52,49 @@ class _GPRegressor(BaseDynamicsRegressor):
     tol: float = 0.1
 
     _stochastic: ClassVar[bool]
+    _max_states: ClassVar[float] = 5000
+
+    @property
+    def _simulator(self) -> Simulator:
+        if self._described is None:
+            raise ValueError("There is no equation, since candidates= leaves 'equation' out.")
+        return cast(Simulator, self._described)
 
     def _depends_on_time(self) -> bool:
-        return self._equation.model.drift.inputs.timed
+        return self._described is not None and self._equation.model.drift.inputs.timed
 
     def _is_periodic(self) -> bool:
-        return self.period is not None
+        return self._described is not None and bool(self._equation.model.drift.inputs.frequency)
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
+    def _has_season(self) -> bool:
+        return self.period_ is not None
+
+    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Predictive:
+        parameters = self.get_params(deep=False)
         names = [*self.state_names_, *self.control_names_]
         terms = read_terms(self.terms, names, data, self.order)
         settings = read_settings(
-            self.get_params(deep=False),
-            self._likelihoods,
-            self._stochastic,
-            self.dt_,
-            terms,
-            self._angles,
+            parameters, self._likelihoods, self._stochastic, self.dt_, terms, self._angles
         )
-        outcome = (fit_map if self.method == "map" else fit_equation)(
-            data, settings, seed, progress
-        )
-        if not outcome.converged:
+        request = read_request(parameters, settings, self._schema.clock, data)
+        reduction = reduction_of(data, settings, read_n_factors(parameters, settings, data))
+        self.n_factors_ = len(reduction.scale.kept) if reduction else data.values.shape[1]
+        check_n_variables(self.n_factors_)
+        average = fit_average(data, request, reduction, seed, progress)
+        self._described, self._trend = average.simulator, None if reduction else average.trend
+        self._periods = request.periods
+        self.candidate_weights_ = average.weights
+        self.period_ = periods_of(average, settings.period)
+        self._curl_free = self.kernel == "curl_free"
+        self._found: Law | None = None
+        if outcome := average.described:
+            self._describe_equation(outcome, warn=not average.rough)
+            if fit := outcome.evidence:
+                self._found = Law.of(fit, outcome.model, outcome.units, names, terms or ())
+        return average.model(Support.of(data.values))
+
+    def _describe_equation(self, outcome: Outcome, *, warn: bool) -> None:
+        if warn and not outcome.converged and self.candidate_weights_["equation"]:
             warnings.warn(
                 f"{type(self).__name__} did not converge; the best model so far is kept. "
                 + (
@@ -77,20 +104,42 @@ class _GPRegressor(BaseDynamicsRegressor):
                     "longer lengthscale."
                 ),
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
-        self.__dict__.update(fitted_attributes(outcome, self._stochastic), period_=self.period)
-        self._curl_free, self._found = self.kernel == "curl_free", None
-        if fit := outcome.evidence:
-            self._found = Law.of(fit, outcome.model, outcome.units, names, terms or ())
-        return Fitted(outcome.model, outcome.units)
+        self.__dict__.update(fitted_attributes(outcome, self._stochastic))
+
+    def decompose(self, X: Any, y: Any = None) -> dict[str, Any]:
+        """Split each column into a trend, seasons, the effect of the controls, and the rest.
+
+        These are the parts of the trend candidate, whatever its weight, and they add up to ``X``.
+        Where seasons multiply the trend, each part is what it adds to those before it.
+
+        Parameters
+        ----------
+        X : sequence or collection of sequences
+            In the form given to :meth:`fit`.
+        y : array-like, default=None
+            The observations, if the model was fitted with ``y``.
+
+        Returns
+        -------
+        parts : dict
+            Each like ``X``, or like ``y``: ``"trend"``, one such as ``"season 12"`` for each
+            period, ``"controls"`` if there are any, and ``"rest"``.
+        """
+        batch = self._read_states(X, y)
+        model = self._trend or fit_trend(batch.data, self._periods)
+        trend, seasons, controls, rest = model.components(batch.data)
+        parts = {"trend": trend}
+        parts |= {f"season {p:.6g}": own for p, own in zip(model.periods, seasons, strict=True)}
+        parts |= {"controls": controls} if self.control_names_ else {}
+        return {name: batch.write(part) for name, part in (parts | {"rest": rest}).items()}
 
     @property
     def _law(self) -> Law:
-        check_is_fitted(self)
-        if self._found is None:
+        if self._equation and self._found is None:
             raise ValueError("method='map' has no polynomial terms. Fit with method='auto'.")
-        return self._found
+        return cast(Law, self._found)
 
     def equations(self) -> Equations:
         """The terms of the drift and of the diffusion, in the data's names and units.
@@ -104,7 +153,7 @@ class _GPRegressor(BaseDynamicsRegressor):
             Print it to see the terms with their standard errors, and the share of the drift that
             they leave to the kernel.
         """
-        return self._law.equations()
+        return replace(self._law.equations(), weight=self.candidate_weights_["equation"])
 
     def to_parametric(self, **parameters: Any) -> ParametricSDERegressor:
         """The terms of :meth:`equations` as a known equation, without the kernel.
@@ -164,8 +213,6 @@ class GPSDERegressor(_GPRegressor):
     order : {"auto", 1, 2}, default="auto"
         With 2 the columns are positions, their velocities are hidden, and the drift is the
         acceleration.
-    period : float, default=None
-        The length of a season, in time units.
     terms : "auto", None or list, default="auto"
         With ``"auto"``, sines, exponentials and saturating terms compete with the monomials and
         the kernel, and with ``None`` they do not. A list adds formulas of your own to them, such
@@ -173,6 +220,17 @@ class GPSDERegressor(_GPRegressor):
     circular : dict, default=None
         ``{column: full turn}`` for the columns that are angles, such as ``{"heading": 360}``.
         The drift and the diffusion are then periodic in them (:doc:`/data`).
+    period : "auto", float, list of float or None, default="auto"
+        The length of each season, in time units. ``"auto"`` takes the day, the week and the year
+        from dates, or else a whole number of rows after which the data clearly repeat. The drift
+        of the equation depends on the season only if one is given, and then on the first.
+    candidates : "auto", str or list of str, default="auto"
+        The models to average, of ``"equation"``, ``"trend"`` and ``"hidden"``. ``"auto"`` is all
+        of them, or the equation alone if ``order``, ``method``, ``likelihood``, ``censoring``,
+        ``events`` or a structured ``kernel`` is given.
+    n_factors : "auto", int or None, default="auto"
+        The number of states behind the columns, if they are fewer. ``"auto"`` looks for up to 10
+        behind more than 12 columns. With None each column is a state.
     random_effects : "auto" or None, default="auto"
         ``"auto"`` gives each sequence a level and a tempo of its own, where three or more
         sequences show them to differ.
@@ -210,8 +268,12 @@ class GPSDERegressor(_GPRegressor):
         Infinite if the diffusion is constant.
     method_ : str
         The method whose result was kept.
-    period_ : float or None
-        The length of the season, in time units. None if there is none.
+    candidate_weights_ : dict
+        Each candidate's share of the forecasts.
+    period_ : float, tuple of float or None
+        The length of the season or of each, in time units. None if there is none.
+    n_factors_ : int
+        The number of states behind the columns, without hidden ones.
     order_ : int
         1 or 2.
     random_effects_std_ : dict
@@ -273,6 +335,8 @@ class GPODERegressor(_GPRegressor):
     ----------
     lengthscale, time_lengthscale, n_inducing, method, kernel, order, period, terms, random_effects
         The model, as for :class:`GPSDERegressor`.
+    candidates, n_factors
+        The same, but ``"auto"`` leaves out the trend, which is random.
     time, dt, time_unit, controls, circular
         How the data are read, as for :class:`GPSDERegressor`.
     n_context, n_paths, max_iter, tol, random_state, verbose

@@ -1,4 +1,4 @@
-"""The fitted attributes of a GP estimator that describe its equation."""
+"""The fitted attributes of a GP estimator that describe its average and its equation."""
 
 from __future__ import annotations
 
@@ -6,12 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from .._fitting.average import Average
 from .._fitting.methods import Outcome
 from .._model.learned_drift import LearnedDrift
 from .._model.statespace import StateSpace
 from .._model.units import Units
 from .._numerics.arrays import Array
 from .._prediction.equation import Equation, Points
+
+
+def periods_of(average: Average, period: float) -> float | tuple[float, ...] | None:
+    """``period`` is the equation's, and zero for none."""
+    periods = average.trend.periods if average.trend and average.weights["trend"] else ()
+    return periods if len(periods) > 1 else (period or (*periods, None)[0])
 
 
 def fitted_attributes(outcome: Outcome, stochastic: bool) -> dict[str, Any]:

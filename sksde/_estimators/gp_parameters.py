@@ -12,7 +12,7 @@ from .._fitting.evidence.settings import KERNELS, STRUCTURED, Settings
 from .._fitting.evidence.user_terms import UserTerm
 from .._numerics.angles import Angles
 from .._numerics.arrays import Array
-from .checks import check_choice, check_count
+from .checks import check_choice, check_count, is_auto
 from .likelihoods import Likelihoods, event_targets
 
 MAX_INDUCING = 1000
@@ -36,30 +36,24 @@ def read_settings(
     ):
         check_choice(parameters.get(name, "auto"), name, choices)
     n_inducing, n_states = parameters["n_inducing"], len(likelihoods.labels)
-    if not _is_auto(n_inducing) and check_count(n_inducing, "n_inducing") > MAX_INDUCING:
+    if not is_auto(n_inducing) and check_count(n_inducing, "n_inducing") > MAX_INDUCING:
         raise ValueError(f"n_inducing is {n_inducing}, and the limit is {MAX_INDUCING}.")
-    if not (_is_auto(effects := parameters["random_effects"]) or effects is None):
+    if not (is_auto(effects := parameters["random_effects"]) or effects is None):
         raise ValueError(f"random_effects must be 'auto' or None; got {effects!r}.")
-    period = parameters["period"]
-    period = None if period is None else _positive(period, "period", finite=True)
+    periods = () if is_auto(parameters["period"]) else read_periods(parameters["period"], gap)
     time_lengthscale = _scale(parameters["time_lengthscale"], "time_lengthscale")
-    for name, span in (("period", period), ("time_lengthscale", time_lengthscale)):
-        if span is not None and span < gap / 4:
-            raise ValueError(
-                f"{name} is {span:g}, under a quarter of the time between rows ({gap:g}), so the "
-                "data cannot show it. Give it in the units of the data's times."
-            )
+    _check_span(time_lengthscale or np.inf, "time_lengthscale", gap)
     of_diffusion = parameters.get("diffusion_lengthscale", np.inf)
     settings = Settings(
         stochastic=stochastic,
         method=parameters["method"],
         kernel=parameters["kernel"],
-        order=None if _is_auto(parameters["order"]) else int(parameters["order"]),
-        period=period or 0.0,
+        order=None if is_auto(parameters["order"]) else int(parameters["order"]),
+        period=periods[0] if periods else 0.0,
         lengthscale=_lengthscales(parameters["lengthscale"], "lengthscale", n_states, finite=True),
         time_lengthscale=time_lengthscale,
-        n_inducing=None if _is_auto(n_inducing) else int(n_inducing),
-        diffusion_type=None if _is_auto(kind := parameters.get("diffusion_type", "auto")) else kind,
+        n_inducing=None if is_auto(n_inducing) else int(n_inducing),
+        diffusion_type=None if is_auto(kind := parameters.get("diffusion_type", "auto")) else kind,
         diffusion_lengthscale=_lengthscales(
             of_diffusion, "diffusion_lengthscale", n_states, finite=np.ndim(of_diffusion) > 0
         ),
@@ -75,6 +69,23 @@ def read_settings(
     )
     _check_together(settings, n_states)
     return settings
+
+
+def read_periods(period: Any, gap: float) -> tuple[float, ...]:
+    given = [] if period is None else list(period) if np.ndim(period) else [period]
+    periods = [
+        _positive(own, "period", finite=True, other=", a list, 'auto' or None") for own in given
+    ]
+    _check_span(min(periods, default=np.inf), "period", gap)
+    return tuple(dict.fromkeys(periods))
+
+
+def _check_span(span: float, name: str, gap: float) -> None:
+    if span < gap / 4:
+        raise ValueError(
+            f"{name} is {span:g}, under a quarter of the time between rows ({gap:g}), so the "
+            "data cannot show it. Give it in the units of the data's times."
+        )
 
 
 def _check_together(settings: Settings, n_states: int) -> None:
@@ -118,10 +129,6 @@ def _check_together(settings: Settings, n_states: int) -> None:
         )
 
 
-def _is_auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
 def _positive(value: Any, name: str, *, finite: bool, other: str = "") -> float:
     if not isinstance(value, Real) or not value > 0 or (finite and value == np.inf):  # type: ignore[operator]
         kind = "a positive finite number" if finite else "a positive number"
@@ -130,11 +137,11 @@ def _positive(value: Any, name: str, *, finite: bool, other: str = "") -> float:
 
 
 def _scale(value: Any, name: str) -> float | None:
-    return None if _is_auto(value) else _positive(value, name, finite=False, other=" or 'auto'")
+    return None if is_auto(value) else _positive(value, name, finite=False, other=" or 'auto'")
 
 
 def _lengthscales(value: Any, name: str, n_states: int, *, finite: bool) -> Array | None:
-    if _is_auto(value):
+    if is_auto(value):
         return None
     each = [
         _positive(entry, name, finite=finite, other=", one for each state, or 'auto'")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._numerics.sequences import Sequences
 
 MIN_STEPS = 3
+MAX_VARIABLES = 100
 MAX_FITTED_VALUES = 50_000_000
 MAX_SAMPLED_VALUES = 100_000_000  # 1.6 GB, as paths and samples
 
@@ -25,6 +26,15 @@ def check_fit_size(data: Sequences, max_states: float) -> None:
         raise ValueError(
             f"X has {n_rows:,} rows of {n_states} states, past the limit of "
             f"{MAX_FITTED_VALUES:,} values. Fit on some of the sequences, or on every k-th row."
+        )
+
+
+def check_n_variables(n_variables: int) -> None:
+    if n_variables > MAX_VARIABLES:
+        raise ValueError(
+            f"The model would have {n_variables} states, past the limit of {MAX_VARIABLES}. Rows "
+            "must be times and columns states. Ask for fewer with n_factors, or give unrelated "
+            "series to sksde.compose.PerSeriesRegressor."
         )
 
 

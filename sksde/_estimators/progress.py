@@ -9,7 +9,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar(title: str, verbose: int) -> Iterator[Callable[[str], None]]:
+def progress_bar(
+    title: str, verbose: int, total: int | None = None, unit: str = " iterations"
+) -> Iterator[Callable[[str], None]]:
     """A function to call with the name of the stage after each iteration.
 
     It uses tqdm, since scikit-learn's own bar cannot name a stage and opens a socket for each fit.
@@ -20,7 +22,7 @@ def progress_bar(title: str, verbose: int) -> Iterator[Callable[[str], None]]:
 
     from tqdm.auto import tqdm
 
-    with tqdm(desc=title, unit=" iterations") as bar:
+    with tqdm(desc=title, total=total, unit=unit) as bar:
 
         def advance(stage: str) -> None:
             bar.set_postfix_str(stage, refresh=False)

@@ -9,33 +9,51 @@ import numpy as np
 
 from .._inference.spikes import spikes_in
 from .._model.effects import with_effects
+from .._model.reduction import Reduction
 from .._model.units import Units
 from .._numerics.sequences import Sequences
-from .._prediction.fitted import Fitted
 from .effects import Effects, has_population, may_have_tempos
 from .evidence import Settings
 from .evidence.settings import STRUCTURED
 from .families import automatic_families
 from .levels import may_have_levels, within_sequences
 from .methods import COMPARED, Outcome, fit_by_best_method
+from .reduction import exact_reduction, factor_reduction
 
 _EFFECT_ODDS = 5.0  # log prior odds against a level, or a tempo, for each sequence
+
+
+def screened(data: Sequences, settings: Settings) -> tuple[Sequences, Settings]:
+    """The data less what would ruin their scales, and the settings with the families found."""
+    spikes = spikes_in(data.values, data.position == 0, only_codes=not settings.spiky)
+    ordinary = replace(data, values=np.where(spikes & settings.robust, np.nan, data.values))
+    if settings.method in ("paths", "map") or settings.kernel in STRUCTURED:
+        return ordinary, settings
+    wanted = settings.robust & (settings.events is None or ~settings.events.any(0))
+    wanted = wanted & ~np.isin(np.arange(data.values.shape[1]), list(settings.angles.turns))
+    found = automatic_families(ordinary, np.asarray(wanted), logarithmic=True)
+    return ordinary, replace(settings, families=found | settings.families)
+
+
+def reduction_of(data: Sequences, settings: Settings, n_factors: int | None) -> Reduction | None:
+    """``n_factors`` is None to leave it to the data, and zero for none."""
+    if settings.kernel in STRUCTURED or data.values.shape[1] == 1:
+        return None
+    ordinary, found = screened(data, settings)
+    wanted = n_factors or (n_factors is None and settings.plain)
+    if wanted and (factors := factor_reduction(ordinary, n_factors)):
+        return factors
+    moved = [] if settings.events is None else np.flatnonzero(settings.events.any(0)).tolist()
+    return exact_reduction(ordinary.values, sorted({*found.families, *moved, *found.angles.turns}))
 
 
 def fit_equation(
     data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
 ) -> Outcome:
     """``data`` and ``settings`` are in the user's units."""
-    spikes = spikes_in(data.values, data.position == 0, only_codes=not settings.spiky)
-    ordinary = replace(data, values=np.where(spikes & settings.robust, np.nan, data.values))
-    if settings.method != "paths" and settings.kernel not in STRUCTURED:
-        wanted = settings.robust & (settings.events is None or ~settings.events.any(0))
-        wanted = wanted & ~np.isin(np.arange(data.values.shape[1]), list(settings.angles.turns))
-        found = automatic_families(ordinary, np.asarray(wanted), logarithmic=True)
-        settings = replace(settings, families=found | settings.families)
-    own = np.full(data.values.shape[1], settings.kernel in STRUCTURED)
-    own |= settings.events is not None and settings.events.any(0)
-    units = Units.of(ordinary, settings.families, np.flatnonzero(own).tolist(), settings.angles)
+    ordinary, settings = screened(data, settings)
+    own = range(data.values.shape[1]) if settings.kernel in STRUCTURED else ()
+    units = Units.of(ordinary, settings.families, own, settings.angles)
     best = fit_by_best_method(data, units, settings, seed, progress)
     if not settings.spiky and np.max(best.model.observation.outliers.moments[1]) > 0.5:
         # The outliers hold most of a column's variance, so they have set its scale and the rate.
@@ -77,7 +95,4 @@ def _with_tempos(
 
 def _evidence(outcome: Outcome, data: Sequences) -> float:
     """In the user's units, so that fits in different standard ones compare."""
-    assert outcome.evidence is not None
-    regression = outcome.evidence.regression
-    fit = Fitted(outcome.model, outcome.units).log_densities(data).sum()
-    return fit + regression.penalty(regression.process.weights)
+    return outcome.fitted.log_densities(data).sum() + outcome.penalty

@@ -32,6 +32,17 @@ class Outcome:
     evidence: Fit | None = None  # the fit by the evidence, if there was one
     log_posterior: float | None = None  # only for "map"
 
+    @property
+    def fitted(self) -> Fitted:
+        return Fitted(self.model, self.units)
+
+    @property
+    def penalty(self) -> float:
+        """What the log evidence is less than the log-likelihood, for having fitted the drift."""
+        assert self.evidence is not None
+        regression = self.evidence.regression
+        return regression.penalty(regression.process.weights)
+
 
 def fit_by_best_method(
     data: Sequences, units: Units, settings: Settings, seed: int, progress: Callable[[str], None]
@@ -67,7 +78,7 @@ def fit_by_best_method(
         return rivals[0]
     # To lose to the rough fit is not to lose to the full one, whose paths may leave the data.
     sample = data.first_rows(COMPARED)
-    return max(rivals, key=lambda own: model_skill(Fitted(own.model, units), sample))
+    return max(rivals, key=lambda own: model_skill(own.fitted, sample))
 
 
 def _rough(settings: Settings, data: Sequences) -> Settings:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .._numerics.arrays import Array
 
-_EXACT = 1e-7  # share of a column's variance under which it counts as a function of the others
 _ROWS = 20_000  # converted at once
 
 
@@ -18,7 +17,7 @@ _ROWS = 20_000  # converted at once
 class Scale:
     """``columns = mean + standard @ loading``, or for a logged column its exponential.
 
-    A column that is constant, or a linear function of others, has no variable of its own.
+    There may be fewer variables than columns. Each stands for one column, and the others follow.
     """
 
     mean: Array  # (columns,)
@@ -32,21 +31,33 @@ class Scale:
 
     @classmethod
     def of(cls, values: Array, logged: dict[int, float], own: Collection[int]) -> Scale:
-        """Variables of unit variance. The columns ``own`` have one whatever their values."""
+        """Variables of unit variance, in the columns' order if they all are in ``own``."""
         values = _with_logs(values, logged)
         mean, std = moments(values)
         if len(own) == len(mean):
             return cls(mean, np.diag(std), np.arange(len(mean)), logged)
-        standard = (values - mean) / std
-        kept, loading, shift = _independent_columns(standard, list(own))
         # In an order of their own, so that the user's cannot matter.
-        rank = np.argsort(np.nanmean(np.abs(standard[:, kept]), 0).round(9), kind="stable")
-        return cls(mean + shift * std, loading[rank] * std, kept[rank], logged)
+        rank = np.argsort(np.nanmean(np.abs(values - mean) / std, 0).round(9), kind="stable")
+        return cls(mean, np.diag(std)[rank], rank, logged)
+
+    def through(self, inner: Scale) -> Scale:
+        """From these columns to the variables of ``inner``, whose columns are these variables."""
+        return replace(
+            self,
+            mean=self.mean + inner.mean @ self.loading,
+            loading=inner.loading @ self.loading,
+            kept=self.kept[inner.kept],
+            logged={int(self.kept[j]): least for j, least in inner.logged.items()},
+        )
 
     @property
     def size(self) -> Array:
         """Of one standard unit of each variable, in its own column."""
         return self.loading[np.arange(len(self.kept)), self.kept]
+
+    def screened(self, values: Array) -> Array:
+        """The values that `standardise` reads."""
+        return values
 
     def standardise(self, values: Array) -> Array:
         """Where a variable's own column is missing, the columns that follow from it stand in."""
@@ -125,35 +136,3 @@ def _with_logs(values: Array, logged: dict[int, float]) -> Array:
             own = values[..., column]
             own[...] = np.where(own < 0, np.nan, np.log(np.maximum(own, least)))
     return values
-
-
-def _independent_columns(standard: Array, own: list[int]) -> tuple[Array, Array, Array]:
-    """The columns to model, and the weights and offsets that give all columns from them.
-
-    A column is left out only if its rule holds on every row that shows it.
-    """
-    seen, filled = ~np.isnan(standard), np.nan_to_num(standard)
-    varying = np.setdiff1d(np.flatnonzero((filled**2).sum(0) > 0.5), own)
-    varying = varying[np.argsort(-seen[:, varying].sum(0), kind="stable")]
-    loading, shift = np.eye(standard.shape[1]), np.zeros(standard.shape[1])
-    complete = standard[:, varying][seen[:, varying].all(1)]
-    if len(varying) < 2 or len(complete) <= 2 * len(varying) + 2:
-        kept = np.array(sorted([*varying, *own]) or [0])
-        return kept, loading[kept], shift
-    centre = complete.mean(0)
-    gram = (complete - centre).T @ (complete - centre) / len(complete)
-    chosen = [0]
-    for i, column in enumerate(varying[1:], start=1):
-        among = gram[np.ix_(chosen, chosen)] + 1e-14 * np.eye(len(chosen))
-        weights = np.linalg.solve(among, gram[chosen, i])
-        if gram[i, i] - weights @ gram[chosen, i] < _EXACT:
-            weights[weights**2 < _EXACT] = 0
-            used, offset = varying[chosen][weights != 0], centre[i] - centre[chosen] @ weights
-            rows = standard[seen[:, column]]
-            miss = rows[:, column] - offset - rows[:, used] @ weights[weights != 0]
-            if np.mean(miss**2) < _EXACT:
-                loading[varying[chosen], column], shift[column] = weights, offset
-                continue
-        chosen.append(i)
-    kept = np.array(sorted([*varying[chosen], *own]))
-    return kept, loading[kept], shift

@@ -34,14 +34,14 @@ class Units:
         own: Collection[int] = (),
         angles: Angles | None = None,
     ) -> Units:
-        """Units that suit ``data``. A column with a family, or in ``own``, is never left out."""
+        """Units that suit ``data``. If all columns are in ``own``, they keep their order."""
         families, angles = families or {}, angles or Angles()
         logged = {
             column: ZERO_COUNT if isinstance(family, Counts) else 1e-300
             for column, family in families.items()
             if family.logarithmic
         }
-        columns = Scale.of(data.values, logged, {*own, *families, *angles.turns})
+        columns = Scale.of(data.values, logged, own)
         for column, turn in angles.turns.items():
             columns = _on_circle(columns, column, data.values[:, column], turn)
         for column in (j for j, least in logged.items() if least == ZERO_COUNT):

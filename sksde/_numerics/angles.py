@@ -25,6 +25,9 @@ class Angles:
     def __bool__(self) -> bool:
         return bool(self.turns)
 
+    def renumbered(self, new: dict[int, int]) -> Angles:
+        return Angles(*({new[j]: own[j] for j in own} for own in (self.turns, self.lows)))
+
     def wrapped(self, values: Array) -> Array:
         """Within the user's own range."""
         # A second remainder, since that of a tiny negative number rounds to the turn itself.

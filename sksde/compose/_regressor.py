@@ -121,6 +121,9 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     def _is_periodic(self) -> bool:
         return self.regressor_._is_periodic()
 
+    def _has_season(self) -> bool:
+        return self.regressor_._has_season()
+
     def _query(self, X: Any) -> tuple[Batch, Query]:
         batch, query = super()._query(X)
         self._check_transformable(batch, query.known, "the first rows of ", " Raise n_context.")

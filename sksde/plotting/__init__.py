@@ -4,12 +4,14 @@ from .._boundary.drawing.fan import ForecastDisplay  # first, as it checks for M
 from ._bifurcation import BifurcationDisplay
 from ._calibration import CalibrationDisplay
 from ._curves import DriftDiffusionDisplay
+from ._decomposition import DecompositionDisplay
 from ._phase import PhasePortraitDisplay
 from ._residuals import ResidualDisplay
 
 __all__ = [
     "BifurcationDisplay",
     "CalibrationDisplay",
+    "DecompositionDisplay",
     "DriftDiffusionDisplay",
     "ForecastDisplay",
     "PhasePortraitDisplay",

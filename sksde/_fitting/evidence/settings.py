@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._model.families import Family
 from ..._model.inputs import Inputs
+from ..._model.scale import Scale
 from ..._model.units import Units
 from ..._numerics.angles import Angles
 from ..._numerics.arrays import Array
@@ -46,23 +47,36 @@ class Settings:
     units: Units = field(default=cast(Units, None))  # set by `standardised`
     state_scales: Array = field(default_factory=lambda: np.ones(1))  # in the user's units
 
-    def standardised(self, units: Units) -> Settings:
-        """From the user's columns and time to the standard ones."""
-        scale = units.columns
-        lengthscale, of_diffusion = (
-            None if own is None else own[scale.kept]
-            for own in (self.lengthscale, self.diffusion_lengthscale)
-        )
+    def of_variables(self, scale: Scale) -> Settings:
+        """From the columns of ``scale`` to its variables, whatever their units."""
+        kept, own = scale.kept, self.families
         return replace(
             self,
+            lengthscale=None if self.lengthscale is None else self.lengthscale[kept],
+            diffusion_lengthscale=None
+            if self.diffusion_lengthscale is None
+            else self.diffusion_lengthscale[kept],
+            families={i: own[column] for i, column in enumerate(kept) if column in own},
+            robust=np.broadcast_to(self.robust, len(scale.mean))[kept],
+            events=None if self.events is None else self.events[:, kept] / scale.size,
+        )
+
+    def reduced(self, scale: Scale) -> Settings:
+        """For the variables of a reduction, which are some of the columns in their own units."""
+        return replace(
+            self.of_variables(scale),
+            terms=self.terms and tuple(term.reduced(scale) for term in self.terms),
+            angles=self.angles.renumbered({j: i for i, j in enumerate(scale.kept)}),
+        )
+
+    def standardised(self, units: Units) -> Settings:
+        """From the user's columns and time to the standard ones."""
+        return replace(
+            self.of_variables(units.columns),
             period=self.period * units.rate,
-            lengthscale=lengthscale,
             time_lengthscale=self.time_lengthscale and self.time_lengthscale * units.rate,
-            diffusion_lengthscale=of_diffusion,
             families=units.standard_families(self.families),
-            robust=np.broadcast_to(self.robust, len(scale.mean))[scale.kept],
-            events=None if self.events is None else self.events[:, scale.kept] / scale.size,
-            state_scales=scale.size,
+            state_scales=units.columns.size,
             units=units,
         )
 

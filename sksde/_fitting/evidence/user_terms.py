@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._model.inputs import Inputs
+from ..._model.scale import Scale
 from ..._model.units import Units
 from ..._numerics.arrays import Array
 from ..._numerics.formula import ZERO, Formula, as_formula, call, constant, rate_of, variable
@@ -30,6 +31,18 @@ class UserTerm:
         formulas = self._constants()
         symbols = {constant(str(i)): own for i, own in enumerate(learned)}
         return {name: float(formulas[constant(name)].evaluate(symbols)) for name in self.starts}
+
+    def reduced(self, scale: Scale) -> UserTerm:
+        """With the variables of a reduction in place of its columns."""
+        (k, d), symbols = scale.loading.shape, {}
+        for j, (mean, loading) in enumerate(zip(scale.mean, scale.loading.T, strict=True)):
+            symbols[variable(j)] = _combination(loading, 0) + mean
+            rates = (as_formula(w) * rate_of(variable(i)) for i, w in enumerate(loading) if w)
+            symbols[rate_of(variable(j))] = sum(rates, ZERO)
+        for own in self.formula.symbols:
+            if own.kind == "variable" and own not in symbols:
+                symbols[own] = variable(own.parts[0] - d + k)
+        return UserTerm(self.formula.substitute(symbols), self.starts)
 
     def _constants(self) -> dict[Formula, Formula]:
         return {
