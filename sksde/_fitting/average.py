@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import expit
@@ -23,12 +24,12 @@ from .evidence import Settings
 from .learned import fit_equation
 from .methods import Outcome
 from .odds import odds_of_equation
-from .trend import first_evidence, fit_trend
+from .trend import first_evidence, fit_trend, is_seasonal
 
 CANDIDATES = ("equation", "trend", "hidden")
 _LEAST = 0.05  # weight, under which a candidate is not worth the time of its forecasts
 _DECISIVE = 5.0  # log odds, past what the rest of a fit could make up
-_CLEAR_SEASON = 10.0  # log evidence
+_SHORT = 150  # rows, under which the trend's whole fit costs little more than a look
 
 Progress = Callable[[str], None]
 EquationFitter = Callable[[Sequences, Settings, int, Progress], Outcome]
@@ -106,17 +107,15 @@ def _equation_and_trend(
     if "equation" not in request.candidates:
         return Average({"trend": 1.0}, trend=fit_trend(data, periods, progress, find_period=find))
 
-    first, trend = first_evidence(data, periods, find_period=find), None
-    if periods and not settings.period and _is_seasonal(data, first.log_densities.sum()):
+    first, trend = cache(partial(first_evidence, data, periods, find_period=find)), None
+    if periods and not settings.period and is_seasonal(data, periods, first):
         trend = fit_trend(data, periods, progress, find_period=find)
-        rough = equation(replace(settings, order=1, method="evidence", effects=False, max_iter=2))
+        plain = replace(settings, order=1, method="evidence", effects=False, terms=None)
+        rough = equation(replace(plain, max_iter=2))
         if odds_of_equation(rough, data, trend.sampled) < -np.log(1 / _LEAST):
             return Average({"trend": 1.0}, rough, trend, rough=True)
     outcome = equation(settings)
-    if trend is None and odds_of_equation(outcome, data, first) > _DECISIVE:
+    short = len(data.times) < _SHORT
+    if not (trend or short) and odds_of_equation(outcome, data, first()) > _DECISIVE:
         return Average({"equation": 1.0}, outcome)
     return weighed(outcome, trend or fit_trend(data, periods, progress, find_period=find))
-
-
-def _is_seasonal(data: Sequences, evidence: float) -> bool:
-    return evidence > first_evidence(data, ()).log_densities.sum() + _CLEAR_SEASON

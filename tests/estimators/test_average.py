@@ -6,6 +6,7 @@ import pytest
 from linear_model import KnownRegressor
 from numpy.testing import assert_allclose
 from scipy.stats import norm
+from sklearn.exceptions import ConvergenceWarning
 from truth import reverting
 
 from sksde import GPODERegressor, GPSDERegressor
@@ -131,3 +132,14 @@ def test_a_mixture_of_two_gaussians_has_their_density_scores_and_moments():
         mixture.sample(start, future, 4000, 0).samples.std(),
     ):
         assert spread == pytest.approx(np.sqrt(shares @ std**2), rel=0.05)
+
+
+def test_an_equation_whose_first_steps_all_fail_still_has_errors(monkeypatch):
+    def fail(*arguments):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr("sksde._fitting.evidence.steps.Stepper.step", fail)
+    series = np.random.default_rng(0).normal(size=60).cumsum()
+    with pytest.warns(ConvergenceWarning):
+        model = GPSDERegressor(order=1).fit(series)
+    assert (model.drift(series[:5, None], return_std=True)[1] > 0).all()

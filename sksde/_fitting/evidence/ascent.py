@@ -11,6 +11,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..._inference.outliers import tail_costs, with_chances
+from ..._model.learned import with_force
 from ..._numerics import blocks
 from ..._numerics.basis import Basis
 from .assessment import Assessment
@@ -68,6 +69,8 @@ class Ascent:
             regression = regress(here.quadratic, force.basis, force.variances)
         except np.linalg.LinAlgError:
             return None
+        if not force.blocks:  # the start, which is the result if no step from it gains
+            model = with_force(model, replace(force, blocks=regression.process.blocks))
         model = with_chances(model, here.trajectories) if reweigh else model
         priors = zip(self.stepper.priors, covariances_of(model), strict=True)
         evidence = (

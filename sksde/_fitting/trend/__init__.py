@@ -1,5 +1,5 @@
 """The fit of the trend model. Start reading at ``fit.py``."""
 
-from .fit import first_evidence, fit_trend
+from .fit import first_evidence, fit_trend, is_seasonal
 
-__all__ = ["first_evidence", "fit_trend"]
+__all__ = ["first_evidence", "fit_trend", "is_seasonal"]

@@ -19,7 +19,7 @@ from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
 from ..._prediction.trend import Evidence, Trend
 from .importance import Sampler
-from .layout import bare_layout, hidden_period, with_seasons
+from .layout import FEW_HARMONICS, bare_layout, hidden_period, with_seasons
 from .pilot import run_pilot
 from .prior import draws_at, n_coordinates
 from .sharing import shared_start
@@ -27,6 +27,7 @@ from .sharing import shared_start
 # Every draw is somewhat wrong, and a broad average of them forecasts better than the likeliest.
 _TEMPER = 0.3  # the power of the likelihood
 _N_EFFECTIVE = 12  # points that the average rests on, at the least
+_CLEAR_SEASON = 10.0  # log evidence
 
 
 @on_one_thread
@@ -61,6 +62,20 @@ def first_evidence(
     for _ in range(2):
         search.round(16, len(search.rows.times))
     return search.evidence()[0]
+
+
+def is_seasonal(data: Sequences, periods: tuple[float, ...], first: Callable[[], Evidence]) -> bool:
+    """Whether seasons clearly add to the evidence. ``first`` gives that with them.
+
+    A regression settles the plain cases. Only the evidence tells a season from a cycle near it.
+    """
+    search = _Search(data, periods, False, rough=True)
+    if (gain := search.pilot.seasonal.max(1).sum()) < _CLEAR_SEASON:
+        return False
+    if search.layout.periods.max() <= 2 * FEW_HARMONICS and gain > 3 * _CLEAR_SEASON:
+        return True
+    without = first_evidence(data, ())
+    return first().log_densities.sum() > without.log_densities.sum() + _CLEAR_SEASON
 
 
 class _Search:
@@ -140,9 +155,6 @@ class _Search:
         return Trend(self.channels, self.layout, draws, log_weights, start, correlation, evidence)
 
 
-AH = 1.0
-
-
 def _skill_ahead(found: Innovations, n_rows: int) -> Array:
     """A log likelihood of the forecasts over whole blocks, for all but the first 300 rows.
 
@@ -151,7 +163,7 @@ def _skill_ahead(found: Innovations, n_rows: int) -> Array:
     later = (..., slice(found.misses.shape[2] - max(n_rows - 300, 0) * 3 // 4, None))
     roots = np.sqrt(np.abs(found.misses[later])) * (found.marks[later] != SPIKE)
     n = np.count_nonzero(roots, axis=2).max(1, keepdims=True)
-    return -2 * AH * n * np.log(roots.sum(2) + 1e-100)
+    return -2 * n * np.log(roots.sum(2) + 1e-100)
 
 
 def _sample_rows(data: Sequences, n_rows: int, *, spread: bool) -> Array:

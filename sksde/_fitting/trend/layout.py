@@ -14,7 +14,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from .pilot import differences, gross_limit, periodogram, ridged
 
-_FEW_HARMONICS = 12  # a season with no more than this keeps them all
+FEW_HARMONICS = 12  # a season with no more than this keeps them all
 _PENALTY = 8.0  # for each harmonic, in twice the log likelihood: double that of the AIC
 
 
@@ -40,7 +40,7 @@ def with_seasons(layout: Layout, periods: Array, data: Sequences, z: Array, most
         pairs += [(season, k) for k in harmonics[is_new]]
     seasons, harmonics = np.array(pairs, int).reshape(-1, 2).T
     layout = replace(layout, periods=periods, season=seasons, harmonic=harmonics)
-    if np.bincount(seasons).max(initial=0) <= _FEW_HARMONICS:
+    if np.bincount(seasons).max(initial=0) <= FEW_HARMONICS:
         return layout
 
     # The Cholesky factor gives what each regressor adds to those before it, so controls go first.
@@ -53,7 +53,7 @@ def with_seasons(layout: Layout, periods: Array, data: Sequences, z: Array, most
     gains = gains[-2 * len(seasons) :].reshape(len(seasons), 2, -1).sum(1) / variance - _PENALTY
     keep = np.ones(len(seasons), bool)
     for own in (np.flatnonzero(seasons == k) for k in range(len(periods))):
-        if len(own) > _FEW_HARMONICS:
+        if len(own) > FEW_HARMONICS:
             keep[own[max(gains[own].cumsum(0).argmax(0).max() + 1, 4) :]] = False
     return replace(layout, season=seasons[keep], harmonic=harmonics[keep])
 

@@ -18,6 +18,7 @@ class Pilot(NamedTuple):
     unit: Array  # the size of a step that the drift, the seasons and the controls do not explain
     drift: Array
     seasons: Array  # the standard deviation of each
+    seasonal: Array  # the log likelihood that they gain, less what chance would give them
     controls: Array  # the size of each effect
     trending: Array  # the share of what seasons and controls leave that a straight line explains
     cycle: Array  # the likeliest period, in steps
@@ -62,7 +63,8 @@ def _regress(rows: Rows, owner: Array, z: Array, floor: float) -> tuple[Array, .
     )
     adjusted = z[:, seen] - effects[:, 1:] * unit[:, None] @ rows.design(seen)[DRIFT + 1 :]
     trending = _trending(adjusted, rows.ages[seen], owner[seen])
-    return unit, np.abs(effects[:, 0]), seasons, controls, trending, cycle
+    seasonal = (powers @ group.T - group.sum(1)).clip(0).sum(1) / 2
+    return unit, np.abs(effects[:, 0]), seasons, seasonal, controls, trending, cycle
 
 
 def _trending(values: Array, ages: Array, owner: Array) -> Array:
