@@ -117,7 +117,7 @@ def _future(
     )
     asked = np.concatenate([own.asked for own in schedules])
     labels = [own for _, own in axes]
-    return Future(data, labels, styles, many, None if asked.all() else asked)
+    return Future(schema.closed(data, asked), labels, styles, many, None if asked.all() else asked)
 
 
 def _is_several(plans: Any) -> bool:

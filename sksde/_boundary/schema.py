@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .._numerics.arrays import Array
+from .._numerics.sequences import Sequences
 from .batch import Batch, Style
 from .categories import Coding
 from .clock import Clock, DateClock, NumberClock
 from .columns import Columns
-from .replicates import without_copies
+from .replicates import is_repeat, without_copies
 from .rows import Rows
 from .stamps import is_default, is_row_numbers, kind_of
 from .suspects import check_numeric_times, check_single_precision, check_states
@@ -33,6 +34,7 @@ class Schema:
     timed: bool  # whether any were more than a count from zero
     state_columns: Columns  # those of y if there was one, else the same as ``columns``
     style: Style  # of the first sequence, or of y
+    closes_rows: bool = False  # whether one more kind of event, the last, follows each row
 
     @classmethod
     def learn(
@@ -156,6 +158,15 @@ class Schema:
             )
         return replace(batch, data=data)
 
+    def closed(self, data: Sequences, asked: Array | None = None) -> Sequences:
+        """With that event after each of the ``asked`` rows, and once only after replicates."""
+        if not self.closes_rows:
+            return data
+        asked = np.ones(len(data.times), bool) if asked is None else asked
+        closing = np.zeros(len(asked))
+        closing[asked] = ~np.roll(is_repeat(data.select(asked)), -1)
+        return replace(data, events=np.column_stack([data.events, closing]))
+
     def _is_bare(self, stamps: pd.Index | None) -> bool:
         return stamps is None or (not self.numbered and is_default(stamps))
 
@@ -194,7 +205,7 @@ class Schema:
             scale = np.where(bare, self.dt or self.clock.step, self.dt or 1.0)
             times = data.times * np.repeat(scale, data.lengths)
         return Batch(
-            replace(data, times=times),
+            self.closed(replace(data, times=times)),
             rows,
             self.coding,
             self.columns.states,

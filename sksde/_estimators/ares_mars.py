@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from .._fitting.parametric.problem import Problem
 from .._fitting.parametric.uncertainty import assess
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
@@ -52,12 +53,15 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
                 "takes the same equation."
             )
         rng = np.random.default_rng(seed)
-        matcher, problem = self._matcher(rng, progress), self._problem(data, kind)
-        fit, kernel = fit_by_matching(
-            problem, kernels, matcher, self.n_draws, self.n_refinements, rng, progress
-        )
+        matcher = self._matcher(rng, progress)
+        with np.errstate(all="ignore"):
+            problem = Problem.of(data, self._request(data, kind))
+            fit, kernel = fit_by_matching(
+                problem, kernels, matcher, self.n_draws, self.n_refinements, rng, progress
+            )
+            uncertainty = assess(fit)
         self.kernel_ = kernel.name
-        return self._keep(fit, assess(fit.top, fit.top.dynamics, progress))
+        return self._keep(fit, uncertainty)
 
 
 @dataclass(eq=False, repr=False)
@@ -122,7 +126,9 @@ class MaRSRegressor(SlopeMatchingRegressor):
     noise_ : ndarray of shape (n_states,)
         Standard deviation of the observation noise.
     n_iter_ : int
-        Steps taken in theta.
+        The most steps taken in theta on one linearisation.
+    converged_ : bool
+        Whether theta came to rest. If not, a ``ConvergenceWarning`` gives the cause.
     kernel_ : str
         The kernel used.
 
@@ -227,7 +233,9 @@ class AReSRegressor(SlopeMatchingRegressor):
     noise_ : ndarray of shape (n_states,)
         Standard deviation of the observation noise.
     n_iter_ : int
-        Steps taken in theta.
+        The most steps taken in theta on one linearisation.
+    converged_ : bool
+        Whether theta came to rest. If not, a ``ConvergenceWarning`` gives the cause.
     kernel_ : str
         The kernel used.
 

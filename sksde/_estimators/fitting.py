@@ -71,7 +71,9 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         """The rows that tell something, from each sequence's first value or event to its last."""
         seen = np.append(0, np.cumsum(data.has_values))
         before_last = seen[:-1] < seen[data.offsets[1:]][data.owner]
-        return data.select(informative_rows(data, from_start=True) & before_last).without_empty()
+        timed = self._knows_start()
+        keep = informative_rows(data, from_start=not timed) | (timed & (data.position == 0))
+        return data.select(keep & before_last).without_empty()
 
     def _learn_schema(self, X: Any, y: Any) -> tuple[Schema, Batch]:
         return Schema.learn(
@@ -94,6 +96,10 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     def _has_season(self) -> bool:
         """Whether the forecasts do."""
         return self._is_periodic()
+
+    def _knows_start(self) -> bool:
+        """Whether the states at a sequence's first row are given, even if it shows no values."""
+        return False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the dynamics. If the fit fails or is interrupted, the estimator stays as it was.
@@ -209,7 +215,8 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         batch = self._read(X, y)
         if self._schema.has_target and y is None:
             raise ValueError("The model was fitted with y, so X holds only times, and no states.")
-        if not (counts := batch.data.select(batch.data.has_values).lengths).all():
+        counts = batch.data.select(batch.data.has_values).lengths
+        if not (counts.all() or self._knows_start()):
             raise ValueError(
                 f"There are no values in {batch.name(int(counts.argmin()))}, only NaN."
             )

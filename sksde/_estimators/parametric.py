@@ -4,47 +4,45 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Real
-from typing import Any, ClassVar
+from numbers import Integral, Real
+from typing import Any, cast
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted
 
-from .._boundary.forecast import tails
-from .._fitting.parametric.maximum_likelihood import fit_likelihood
-from .._fitting.parametric.unblur import unblur
+from .._fitting.parametric.correction import MAX_STATES, MAX_VALUES, fit_corrected
+from .._fitting.parametric.fit import fit_likelihood
+from .._fitting.parametric.problem import Problem
 from .._fitting.parametric.uncertainty import assess
-from .._numerics.arrays import Array
+from .._model.known.parts import KnownModel
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
-from .checks import check_choice, check_count, read_numbers
-from .known_equation import KnownEquationRegressor
+from .checks import check_choice, check_count
+from .estimates import EstimateMethods
+from .experiment import ExperimentMethods
 
 
 @dataclass(eq=False, repr=False)
-class ParametricSDERegressor(KnownEquationRegressor):
+class ParametricSDERegressor(ExperimentMethods, EstimateMethods):
     """Estimate theta in ``dx = f(t, x, theta) dt + G dW``, with error bars.
 
     The states are integrated out by a Laplace approximation, which is exact for a linear drift,
     and the likelihood is maximised from a start found by gradient matching. Time and memory are
-    linear in the number of rows. A state that is never observed is a column of NaN.
+    linear in the number of rows.
 
-    Read more in :doc:`/parametric`.
+    Read more in :doc:`/parametric` and :doc:`/experiments`.
 
     Parameters
     ----------
     equation : callable
         The drift ``equation(t, x, theta)``, or ``equation(t, x, a, b, ...)``, in plain NumPy as
-        for :func:`scipy.integrate.solve_ivp`. ``x`` has one entry per state column. With
+        for :func:`scipy.integrate.solve_ivp`. ``x`` has one entry per state. With
         ``controls``, their current values follow as one last argument.
     theta0 : array-like of shape (n_parameters,) or dict
         A rough start. The keys of a dict name the parameters.
     bounds : (low, high), list of such pairs, dict or scipy.optimize.Bounds, default=None
         One pair for all parameters, or one for each. ``None`` leaves a side open.
-    noise : float or array-like of shape (n_states,), default=None
+    noise : float or array-like of shape (n_columns,), default=None
         Standard deviation of the observation noise, if known. It is estimated where ``None``.
     diffusion_type : {"auto", "diag", "full", "scalar", "none"}, default="auto"
         The form of a constant ``G Gᵀ``. ``"none"`` is an ordinary differential equation.
@@ -52,9 +50,38 @@ class ParametricSDERegressor(KnownEquationRegressor):
     diffusion_function : callable, default=None
         ``G`` in Itô's sense, with the same arguments as ``equation``, so its parameters are part
         of theta. It returns one value per state, or a matrix with one row per state.
-    hidden_guess : float or array-like of shape (n_hidden,), default=None
-        Rough first values of the states that are never observed. By default they are taken to
-        be of the size of the observed ones.
+    hidden_guess : float, array-like of shape (n_hidden,) or dict, default=None
+        Rough first values of the states that no column shows. By default they are taken to be of
+        the size of the columns.
+    states : list of str, default=None
+        The states' names, if they are not the columns. Without an ``observation_function`` each
+        column shows the state of its name.
+    observation_function : callable, default=None
+        The mean of each column, with the same arguments as ``equation``.
+    likelihood : str or dict, default="auto"
+        How values scatter around their mean: ``"gaussian"``, ``"student_t"``, ``"lognormal"``,
+        ``"poisson"`` or ``"negative_binomial"``, or a dict of those by column. ``"auto"`` is
+        Gaussian with rare gross errors and jumps, or negative binomial for whole numbers that it
+        suits better.
+    censoring : dict, default=None
+        ``{column: (low, high)}``. A value at a limit means "at or past it". ``None`` leaves a
+        side open.
+    initial_state : list, dict or callable, default=None
+        The states at each sequence's first row: one value or ``None`` for each, a dict of those
+        that are known, or a function of the parameters that returns either.
+    state_bounds : (low, high), list of such pairs or dict, default=None
+        As ``bounds``, for the states. No function is called outside them, and paths are reflected
+        at them.
+    events : dict, default=None
+        ``{column: state}``. The column's value, such as a dose, is added to the state just after
+        that row is observed. NaN is none.
+    accumulators : list of str, default=None
+        States that return to zero after each row, such as new cases or a camera's exposure.
+    random_effects : list of str, default=None
+        The parameters that differ between sequences. Each is log-normal if it is bounded below
+        by 0, and otherwise normal. Theta then holds the population's median.
+    correction : bool, default=False
+        Whether to add a Gaussian process to the drift, for what the equation misses.
     circular : dict, default=None
         ``{column: full turn}`` for the columns that are angles, such as ``{"heading": 360}``.
         The equation must be periodic in them (:doc:`/data`).
@@ -74,6 +101,8 @@ class ParametricSDERegressor(KnownEquationRegressor):
         Leading rows of a sequence that :meth:`predict` may see.
     n_paths : int, default=200
         Simulated paths behind a forecast.
+    n_jobs : int, default=None
+        Workers for profile likelihood intervals. ``None`` is 1, and -1 is all processors.
     random_state : int, RandomState or Generator, default=None
         Seeds the forecasts; the fit is not random.
     verbose : int, default=0
@@ -87,14 +116,24 @@ class ParametricSDERegressor(KnownEquationRegressor):
         From ``theta0``, else from the equation's arguments, else ``"theta0"``, ``"theta1"``, ...
     diffusion_ : ndarray of shape (n_states, n_states)
         ``G Gᵀ``, averaged over the data if it depends on the state.
-    noise_ : ndarray of shape (n_states,)
-        Standard deviation of the observation noise.
+    noise_ : ndarray of shape (n_columns,)
+        Standard deviation of the observation noise: of the logarithm if it is log-normal. For
+        counts of mean ``m`` the variance is ``m + (noise_ * m)**2``.
     n_iter_ : int
-        Steps taken in theta.
+        Steps taken on the likelihood, after a rough fit.
+    converged_ : bool
+        Whether they reached its top. If not, a ``ConvergenceWarning`` gives the cause.
     theta_std_ : ndarray of shape (n_parameters,)
         Standard errors: infinite for a parameter that the data do not determine.
     theta_covariance_ : ndarray of shape (n_parameters, n_parameters)
         The covariance behind them.
+    random_effects_std_ : dict
+        By name, the standard deviation of each random parameter between sequences, or of its
+        logarithm.
+    sequence_theta_ : ndarray of shape (n_sequences, n_parameters)
+        Each training sequence's most likely parameters.
+    log_likelihood_, aic_, bic_ : float
+        Of the training data, and Akaike's and Schwarz's criteria. Lower criteria are better.
     diffusion_type_ : str
         The form used: ``"function"`` for a ``diffusion_function``.
 
@@ -116,8 +155,6 @@ class ParametricSDERegressor(KnownEquationRegressor):
     array([0.8])
     """
 
-    _allows_hidden_states: ClassVar[bool] = True
-
     equation: Callable[..., Any]
     theta0: Any
     _: KW_ONLY
@@ -126,64 +163,69 @@ class ParametricSDERegressor(KnownEquationRegressor):
     diffusion_type: str = "auto"
     diffusion_function: Callable[..., Any] | None = None
     hidden_guess: Any = None
+    states: Any = None
+    observation_function: Callable[..., Any] | None = None
+    likelihood: Any = "auto"
+    censoring: Any = None
+    initial_state: Any = None
+    state_bounds: Any = None
+    events: Any = None
+    accumulators: Any = None
+    random_effects: Any = None
+    correction: bool = False
     circular: Any = None
     max_iter: int = 100
     tol: float = 1e-4
+    n_jobs: int | None = None
 
-    def confidence_intervals(self, level: float = 0.95) -> Array:
-        """Normal intervals for theta, cut off at its bounds.
-
-        Parameters
-        ----------
-        level : float, default=0.95
-            The probability that an interval covers the truth.
-
-        Returns
-        -------
-        intervals : ndarray of shape (n_parameters, 2)
-            Lower and upper ends.
-        """
-        check_is_fitted(self)
-        reach = ndtri(tails(check_scalar(level, "level", Real))[1]) * self.theta_std_
-        return self._parameters.clip(np.array([self.theta_ - reach, self.theta_ + reach])).T
-
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """A table of theta, one row for each parameter.
+    def drift_correction(
+        self, x: Any, t: Any = None, return_std: bool = False, *, controls: Any = None
+    ) -> Any:
+        """What the fitted equation misses: :meth:`drift` less the equation at ``theta_``.
 
         Parameters
         ----------
-        level : float, default=0.95
-            That of the intervals.
+        x, t, controls
+            As for :meth:`drift`.
+        return_std : bool, default=False
+            Whether to return the posterior standard deviation too, which is that of the drift.
 
         Returns
         -------
-        table : DataFrame
-            With columns ``estimate``, ``std``, ``lower`` and ``upper``.
+        correction : ndarray of shape (n, n_states)
+        std : ndarray of shape (n, n_states)
+            Only with ``return_std``.
         """
-        lower, upper = self.confidence_intervals(level).T
-        columns = {"estimate": self.theta_, "std": self.theta_std_, "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, index=pd.Index(self.theta_names_, name="parameter"))
+        whole, points = self._equation, self._points(x, t, controls, None)
+        if (correction := cast(KnownModel, whole.model).drift.correction) is None:
+            raise ValueError("The model was fitted without a correction. Use correction=True.")
+        own = replace(whole, model=replace(whole.model, drift=correction.drift)).drift(points)
+        return (own, whole.drift_std(points)) if return_std else own
 
     def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
         max_iter = check_count(self.max_iter, "max_iter")
         if not check_scalar(self.tol, "tol", Real) > 0:
             raise ValueError(f"tol must be positive; got {self.tol!r}.")
-        self.diffusion_type_ = self._diffusion_type()
-        problem = self._problem(
-            data,
-            self.diffusion_type_,
-            diffusion_function=self.diffusion_function,
-            hidden_guess=self._hidden_guess(data),
+        if self.n_jobs is not None and not check_scalar(self.n_jobs, "n_jobs", Integral):
+            raise ValueError("n_jobs must not be 0. Use None for one worker, or -1 for all.")
+        self.diffusion_type_ = kind = self._diffusion_type()
+        request = self._experiment(data, "none" if kind == "function" else kind)
+        request, fit_to = (
+            replace(request, diffusion_function=self.diffusion_function),
+            fit_likelihood,
         )
-        fit = fit_likelihood(problem, max_iter, self.tol, progress)
-        corrected = unblur(fit.top, progress)
-        if corrected is not None and fit.n_iter < max_iter:
-            # The same bend that calls for the correction can stall the line search near the top.
-            fit = replace(fit, converged=True)
-        uncertainty = assess(fit.top, corrected or fit.top.dynamics, progress)
-        self._parameters = problem.system.parameters
-        self.theta_covariance_ = uncertainty.covariance
-        self.theta_std_ = np.sqrt(np.diag(uncertainty.covariance))
+        if check_scalar(self.correction, "correction", (bool, np.bool_)):
+            n_rows, n_states, fit_to = len(data.times), len(request.labels), fit_corrected
+            if n_states > MAX_STATES or n_rows * n_states**2 > MAX_VALUES:
+                raise ValueError(
+                    f"correction=True takes at most {MAX_STATES} states, and {MAX_VALUES:,} rows "
+                    f"over the square of their number; got {n_rows:,} rows of {n_states}."
+                )
+        with np.errstate(all="ignore"):
+            fit = fit_to(Problem.of(data, request), max_iter, self.tol, progress)
+            uncertainty = assess(fit)
+        self._keep_estimates(fit, uncertainty)
+        self._keep_states(fit)
         return self._keep(fit, uncertainty)
 
     def _diffusion_type(self) -> str:
@@ -194,15 +236,3 @@ class ParametricSDERegressor(KnownEquationRegressor):
         if kind != "auto":
             raise ValueError(f"Give diffusion_function or diffusion_type={kind!r}, not both.")
         return "function"
-
-    def _hidden_guess(self, data: Sequences) -> Array | None:
-        if self.hidden_guess is None:
-            return None
-        guess = read_numbers(self.hidden_guess, "hidden_guess")
-        count = np.isnan(data.values).all(0).sum()
-        if not count or guess.shape not in [(1,), (count,)] or not np.isfinite(guess).all():
-            raise ValueError(
-                f"hidden_guess needs one finite value for each column that is all NaN, and there "
-                f"are {count}; got {self.hidden_guess!r}."
-            )
-        return np.broadcast_to(guess, count)

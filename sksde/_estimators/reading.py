@@ -16,6 +16,25 @@ def read_states(estimator: Any, X: Any, y: Any = None) -> Batch:
     return estimator._read_states(X, y)
 
 
+def column_names(estimator: Any) -> list[str]:
+    """Of what is observed, which may not be the estimator's states."""
+    return estimator._schema.state_names
+
+
+def shows_states(estimator: Any) -> bool:
+    """Whether the columns are the states of the estimator's equation."""
+    return (
+        getattr(estimator, "states", None)
+        is getattr(estimator, "observation_function", None)
+        is None
+    )
+
+
+def knows_start(estimator: Any) -> bool:
+    """Whether it can forecast a sequence that has no values."""
+    return estimator._knows_start()
+
+
 def angles_of(estimator: Any) -> Angles:
     return estimator._angles
 

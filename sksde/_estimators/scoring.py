@@ -45,7 +45,7 @@ class ScoringMethods(RegressorMixin, SequenceEstimator):
         batch = self._read(X, y)
         weights = _row_weights(batch, sample_weight)
         if self._training is None:
-            return model_skill(self._model, batch.data, weights)
+            return model_skill(self._model, batch.data, weights, timed=self._knows_start())
         if y is None:
             raise ValueError("The model was fitted with y, so score needs y too.")
         mean, _ = Query.around(self._training, batch.data).moments(

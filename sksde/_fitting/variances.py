@@ -16,15 +16,15 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.optimize import lsq_linear
 
 from .._inference.filtering import Filter
 from .._inference.smoothing import Smoothed
 from .._model.covariance import Covariance
+from .._model.families import Counts
 from .._numerics import blocks
 from .._numerics.arrays import Array
-from .._numerics.blocks import transpose
+from .._numerics.blocks import block_diagonal, transpose
 
 FLOOR, _CEILING = 1e-7, 1e4
 _GROWTH = 30.0  # of a variance in one step
@@ -84,10 +84,33 @@ class Component:
 
     def scores(self, residuals: Residuals) -> tuple[list[Array], Array]:
         """Each ``Fᵢᵀ score``, and the sum of their expected covariances."""
-        observed, expected = residuals.values if self.of_values else residuals.steps
+        return self._carried(*(residuals.values if self.of_values else residuals.steps))
+
+    def _carried(self, observed: Array, expected: Array) -> tuple[list[Array], Array]:
         backs = [factor if factor.ndim == 2 else transpose(factor) for factor in self.factors]
         carried = (_times(back, transpose(_times(back, expected))) for back in backs)
         return [_times(back, observed[..., None])[..., 0] for back in backs], reduce(add, carried)
+
+    def slopes(self, smoothed: Smoothed) -> Array:
+        """Of the plain log-likelihood, in the logs of the eigenvalues."""
+        s, axes = smoothed, self.covariance.axes
+        if self.of_values:
+            scores, expected = self._carried(s.data_score, s.data_score_covariance)
+        else:
+            scores, expected = self._carried(s.step_score, s.step_score_covariance)
+        observed = sum(((score @ axes) ** 2).sum(0) for score in scores)
+        return (observed - np.diag(axes.T @ expected.sum(0) @ axes)) / 2
+
+
+def _dispersion_errors(smoothed: Smoothed) -> Array:
+    """What the Gaussian sites of counts miss of the slope in the log of their dispersion."""
+    observation = smoothed.model.observation
+    errors = np.zeros(len(observation.noise))
+    for j, family in observation.families.items():
+        if isinstance(family, Counts) and family.has_noise:
+            exact = smoothed.measurements.noise_slope(smoothed.predictor, j)
+            errors[j] = exact - Component.noise(smoothed).slopes(smoothed)[j]
+    return errors
 
 
 def _times(factor: Array, stack: Array) -> Array:
@@ -95,13 +118,13 @@ def _times(factor: Array, stack: Array) -> Array:
 
 
 class VariancePrior(NamedTuple):
-    lift: float = LIFT
+    lift: Array | float = LIFT
     least: Array | float = FLOOR
     free: Array | bool = True  # which variances are to be estimated
 
     def log_density(self, covariance: Covariance) -> float:
         levels = (covariance.axes**2).sum(0)
-        return self.lift * float(np.log(levels[np.broadcast_to(self.free, len(levels))]).sum())
+        return float((self.lift * np.log(levels, where=self.free, out=0 * levels)).sum())
 
 
 @dataclass(frozen=True)
@@ -119,15 +142,28 @@ class VarianceScore:
 
     @classmethod
     def of(cls, residuals: Residuals, components: Sequence[Component]) -> VarianceScore:
+        return cls.with_effects(residuals, components)[0]
+
+    @classmethod
+    def with_effects(
+        cls, residuals: Residuals, components: Sequence[Component]
+    ) -> tuple[VarianceScore, Array]:
+        """And each eigenvalue's whitened effect, for its information shared with other unknowns."""
         parts = _parts([component.covariance for component in components])
         shifts = [
-            np.zeros((*own.observed.shape, parts[-1].stop))
+            np.zeros(
+                (*own.observed.shape, parts[-1].stop), order="F" if parts[-1].stop <= 4 else "C"
+            )
             for own in (residuals.steps, residuals.values)
         ]
         excesses, informations = [], []
         for component, part in zip(components, parts, strict=True):
+            if part.start == part.stop:
+                continue
             axes, (scores, expected) = component.covariance.axes, component.scores(residuals)
             excesses.append(-axes.T @ expected.sum(0) @ axes)
+            if component.of_values:
+                excesses[-1] += 2 * np.diag(_dispersion_errors(residuals.filter.smoothed))
             for factor, score in zip(component.factors, scores, strict=True):
                 along = score @ axes
                 excesses[-1] += along.T @ along
@@ -136,8 +172,9 @@ class VarianceScore:
             if component.covariance.form == "full":
                 freedom = (np.tensordot(expected, axes, 1) * axes).sum(1)
             informations.append((freedom.T @ freedom).clip(0))
-        effects, excess = residuals.filter.whiten(*shifts), block_diag(*excesses)
-        return cls(np.diag(excess) / 2, effects.T @ effects / 2, excess, block_diag(*informations))
+        effects, excess = residuals.filter.whiten(*shifts), block_diagonal(excesses)
+        mixing = excess, block_diagonal(informations)
+        return cls(np.diag(excess) / 2, effects.T @ effects / 2, *mixing), effects
 
     def correlation_gains(self, covariances: Sequence[Covariance]) -> list[float]:
         """The log evidence that each would gain by letting its components correlate."""
@@ -146,7 +183,11 @@ class VarianceScore:
         return [float(np.triu(gains[part, part], 1).sum() / 2) for part in _parts(covariances)]
 
     def step(
-        self, covariances: Sequence[Covariance], priors: Sequence[VariancePrior], rate: float = 1.0
+        self,
+        covariances: Sequence[Covariance],
+        priors: Sequence[VariancePrior],
+        rate: float = 1.0,
+        ridge: float = LIFT,
     ) -> tuple[list[Covariance], float]:
         """The new covariances, and the gain in log evidence that the whole step promises."""
         pairs = list(zip(covariances, priors, strict=True))
@@ -155,17 +196,17 @@ class VarianceScore:
         floors = np.concatenate([_floors(*pair) for pair in pairs])
         least = np.clip(floors / levels, 0.1, _GROWTH) - 1
         most = np.clip(_CEILING / levels, 1, _GROWTH) - 1
-        gradient, tie = self.gradient + lifts, block_diag(*(_tie(*pair) for pair in pairs))
+        gradient, tie = self.gradient + lifts, block_diagonal([_tie(*pair) for pair in pairs])
         # With this much added curvature a lone variance that is too large lands in one step.
-        curvature = self.information + np.diag((-gradient).clip(0) + LIFT)
-        first = tie.argmax(0)
+        curvature = self.information + np.diag((-gradient).clip(0) + ridge)
+        first = tie.argmax(0) if tie.size else np.empty(0, int)
         change = tie @ bounded_newton(
             gradient @ tie, tie.T @ curvature @ tie, least[first], most[first]
         )
         gain = float(change @ (gradient - curvature @ change / 2))
         # The step is in the variances themselves, in which noise and diffusion trade off linearly.
         # One that is far too small gets a step of nearly 1, which is too timid.
-        factors, stepped = 1 + rate * (change + change.clip(0, 1) ** 2), []
+        factors, stepped = (1 + rate * (change + change.clip(0, 1) ** 2)).clip(0.1), []
         for own, part in zip(covariances, _parts(covariances), strict=True):
             root, mixing = own.axes * np.sqrt(factors[part]), np.eye(len(own))
             if own.form == "full":

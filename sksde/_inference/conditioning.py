@@ -16,11 +16,12 @@ from .first_guess import first_guess
 from .grid import Grid, informative_rows
 from .outliers import reweighed
 from .smoothing import Smoothed, smooth
+from .tangents import anchored, state_slopes
 from .trajectory import Prior, Trajectory
 
-_MAX_GAP = 100.0  # in standard time; the equation is not followed across a longer gap
 _CHUNK = 150_000  # nodes times states² smoothed at once
 _LOOKAHEAD = 200  # nodes that a chunk sees past those that it answers for
+_SCATTER_STEPS = 8  # for random effects in the diffusion
 _RECENT = 300  # rows that a last state is first inferred from
 _FORGOTTEN = 1e-3  # correlation with the state at the first of them
 
@@ -32,6 +33,7 @@ class States:
     rows: Sequences  # one blank row each: its controls hold from there on, and its events are due
     mean: Array  # (sequences, states); or (paths, sequences, states), where each path has its own
     covariance: Array  # (sequences, states, states)
+    slopes: Array | None = None  # (sequences, states, parameters) of the mean, in the model's doubt
 
 
 def relevant_rows(model: StateSpace, data: Sequences) -> Array:
@@ -56,7 +58,7 @@ def posteriors(
     stay ``whole``, hands its filtered state on to the next chunk, so no past is lost.
     """
     # The smoother's rule is of higher order than the integrator's, so its steps can be longer.
-    grid = Grid.of(data, 2 * model.max_step, _MAX_GAP)
+    grid = Grid.of(data, 2 * model.max_step, model.max_gap)
     firsts, n_states = np.flatnonzero(grid.first), model.layout.size
     size, edges = max(_CHUNK // n_states**2, 4 * _LOOKAHEAD), np.append(firsts, len(grid))
     none = Prior(firsts[:0], np.empty((0, n_states)), np.empty((0, n_states, n_states)))
@@ -80,19 +82,23 @@ def posteriors(
 
 
 def _posterior(model: StateSpace, trajectory: Trajectory, robust: bool) -> Smoothed:
-    smoothed = smooth(model, trajectory, tol=0.03)
+    smoothed = smooth(model, trajectory, tol=model.tolerance)
+    for _ in range(_SCATTER_STEPS * model.scatters):
+        smoothed = smooth(model, anchored(smoothed, smoothed.mean), tol=model.tolerance)
     for _ in range(8 * robust):
         if (inflation := reweighed(smoothed)) is None:
             break
-        smoothed = smooth(model, replace(smoothed.advanced(), inflation=inflation), tol=0.03)
+        smoothed = smooth(
+            model, replace(smoothed.advanced(), inflation=inflation), tol=model.tolerance
+        )
     return smoothed
 
 
 def filters(model: StateSpace, data: Sequences, *, robust: bool) -> Iterator[tuple[Filter, Array]]:
     """The `posteriors` as filters, each with the numbers among its rows that it answers for."""
     for smoothed, nodes in posteriors(model, data, robust=robust):
-        anchored = smooth(model, replace(smoothed.advanced(), anchor=Filter(smoothed).mean))
-        yield Filter(anchored), np.searchsorted(smoothed.grid.rows, nodes)
+        again = smooth(model, anchored(smoothed, Filter(smoothed).mean), tol=model.tolerance / 3)
+        yield Filter(again), np.searchsorted(smoothed.grid.rows, nodes)
 
 
 def final_states(model: StateSpace, data: Sequences, since: States | None = None) -> States:
@@ -122,12 +128,14 @@ def _last_states(
     model: StateSpace, data: Sequences, since: States | None, *, with_memory: bool
 ) -> tuple[States, Array]:
     """The states at the last rows, and the largest correlation of each with its first state."""
-    means, covariances, memories, done = [], [], [], 0
+    means, covariances, slopes, memories, done = [], [], [], [], 0
     is_last = data.remaining == 0
     for smoothed, nodes in posteriors(model, data, since, whole=with_memory):
         last = nodes[is_last[done : done + len(nodes)]]
         means.append(smoothed.mean[last])
         covariances.append(smoothed.covariance[last])
+        if model.doubt is not None:
+            slopes.append(state_slopes(smoothed)[last])
         done += len(nodes)
         if with_memory:
             first, ends = smoothed.grid.first, np.zeros(smoothed.covariance.shape)
@@ -136,4 +144,5 @@ def _last_states(
             correlations = smoothed.chain.solve(ends)[first] / spread[first][..., None]
             memories.append(np.abs(correlations).max((1, 2)))
     states = States(data.last_rows().blanked(), np.concatenate(means), np.concatenate(covariances))
+    states = replace(states, slopes=np.concatenate(slopes)) if slopes else states
     return states, np.concatenate(memories or [np.empty(0)])

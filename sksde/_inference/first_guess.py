@@ -14,11 +14,10 @@ from .._numerics.integrator import Schedule, integrate
 from .._numerics.sequences import Sequences
 from .grid import Grid
 from .levels import prior_near
+from .marching import STRAIGHT_GAP, Revealing, loosely_smoothed, marched
 from .smoothing import smooth
 from .spikes import standard_spikes_in
 from .trajectory import Inflation, Prior, Trajectory
-
-_STRAIGHT_GAP = 1.5  # in standard time, up to which a straight line is good enough
 
 
 def first_states(layout: Layout, start: Start, grid: Grid, spikes: Array) -> Array:
@@ -33,17 +32,27 @@ def first_states(layout: Layout, start: Start, grid: Grid, spikes: Array) -> Arr
     return states
 
 
-def first_trajectory(model: StateSpace, grid: Grid, spikes: Array) -> Trajectory:
+def first_trajectory(
+    model: StateSpace, grid: Grid, spikes: Array, prior: Prior | None = None
+) -> Trajectory:
     """The `first_states`, with the ``spikes`` in the tail."""
     spikes = spikes & model.observation.robust
-    states = first_states(model.layout, model.start, grid, spikes)
+    if isinstance(readout := model.observation.readout, Revealing):
+        states = marched(
+            model, grid, readout.states_in(np.where(spikes, np.nan, grid.values)), prior
+        )
+    else:
+        states = first_states(model.layout, model.start, grid, spikes)
     inflation = Inflation(np.where(spikes, 1 + grid.values**2, 0), np.zeros(states.shape))
-    return Trajectory(grid, states, inflation=inflation if spikes.any() else None)
+    return Trajectory(grid, states, inflation=inflation if spikes.any() else None, prior=prior)
 
 
 def first_guess(model: StateSpace, grid: Grid, prior: Prior, *, robust: bool) -> Trajectory:
     """Straight lines between observations, but across a long gap the flow from its start."""
     spikes = standard_spikes_in(grid.values, grid.first) & robust
+    if isinstance(readout := model.observation.readout, Revealing):
+        spikes &= np.abs(grid.values) > 2 * readout.reach
+        return loosely_smoothed(model, first_trajectory(model, grid, spikes, prior))
     trajectory = first_trajectory(model, grid, spikes)
     own = np.setdiff1d(np.flatnonzero(grid.first), prior.nodes)
     if "level" in model.layout and model.start.typical is not None:
@@ -57,7 +66,7 @@ def first_guess(model: StateSpace, grid: Grid, prior: Prior, *, robust: bool) ->
         return trajectory
     before = grid.neighbours(shows[:, None])[0][:, 0]
     blind = np.flatnonzero(~shows & (before >= 0))
-    far = blind[grid.times[blind] - grid.times[before[blind]] > _STRAIGHT_GAP]
+    far = blind[grid.times[blind] - grid.times[before[blind]] > STRAIGHT_GAP]
     if len(far):
         blind = blind[np.isin(before[blind], before[far])]
         trajectory.states[blind] = _flow(model, trajectory, blind, before[blind])

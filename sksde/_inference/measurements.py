@@ -140,6 +140,16 @@ class Measurements:
             )
         return ratios
 
+    def noise_slope(self, posterior: Marginal, j: int) -> float:
+        """Of the log density of column ``j``'s own values, in the log of its noise variance."""
+        at, own, cavity = self._beliefs(posterior, j)
+        family, noise = self.observation.families[j], self.observation.noise.variances[j]
+        above, below = (
+            family.log_density(self.grid.values[at], cavity, own, noise * np.exp(step)).sum()
+            for step in (0.01, -0.01)
+        )
+        return (above - below) / 0.02
+
     def _beliefs(self, posterior: Marginal, j: int) -> tuple[tuple, Marginal, Marginal]:
         """Where column ``j`` has sites, and their predictors' posteriors and cavities."""
         at = np.flatnonzero(self.ordinary[:, j]), j

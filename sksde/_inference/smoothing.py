@@ -20,7 +20,7 @@ from .._numerics.arrays import Array
 from .._numerics.blocks import apply, multiply, outer, previous, transpose
 from .._numerics.chain import Chain
 from .curvature import Curvature
-from .links import FLAT, collocate
+from .links import FLAT, links_of
 from .measurements import Measurements
 from .trajectory import Trajectory, Uncertainty
 
@@ -43,7 +43,7 @@ class Smoothed:
     ) -> None:
         self.model, self.trajectory, self.curvature = model, trajectory, curvature
         self.grid, self.around = trajectory.grid, trajectory.states
-        self.links = links = collocate(model, trajectory, curvature)
+        self.links = links = links_of(model, trajectory, curvature)
         self.measurements = measurements = Measurements(model.observation, trajectory)
         self.step_precision = blocks.invert(links.covariance)
 
@@ -57,6 +57,8 @@ class Smoothed:
         force -= self._force(links.residual[..., None])
         if curvature is not None:
             force[..., 0] += curvature.tilt
+        if trajectory.scatter is not None:
+            force[..., 0] += trajectory.scatter.force
         self.move = self.chain.solve(force[..., 0])
 
     def _force(self, shifts: Array) -> Array:
@@ -68,7 +70,7 @@ class Smoothed:
 
     @property
     def mean(self) -> Array:
-        return self.around + self.move
+        return self.model.hold(self.around + self.move)
 
     @property
     def covariance(self) -> Array:
@@ -84,7 +86,17 @@ class Smoothed:
 
     @property
     def predictor_mean(self) -> Array:
-        return self.measurements.predictor + self._predictor_move
+        move = self._predictor_move
+        if self.model.bounds is not None:
+            move = self.measurements.observe((self.mean - self.around)[..., None])[..., 0]
+        return self.measurements.predictor + move
+
+    @property
+    def unsettled(self) -> float:
+        """The longest move that is still to be made."""
+        model = self.model
+        move = self.move if model.bounds is None else self.mean - self.around
+        return np.abs(move / model.resolution(self.around) if model.resolution else move).max()
 
     @property
     def predictor(self) -> Marginal:
@@ -134,6 +146,8 @@ class Smoothed:
         )
         if self.curvature is not None:
             cost -= 2 * np.vdot(self.curvature.tilt, self.move)
+        if (scatter := self.trajectory.scatter) is not None:
+            cost -= 2 * np.vdot(scatter.force, self.around + self.move - scatter.centre)
         return float(np.sum(self.log_ratios) - cost / 2)
 
     @property
@@ -212,13 +226,14 @@ class Smoothed:
         if data_shifts is not None:
             force -= measurements.force(data_shifts)
         move = self.chain.solve(force)
+        move = blocks.arrange(move) if force.flags.f_contiguous else move
         error = multiply(links.b, move) - multiply(links.a, previous(move)) - step_shifts
         closer = measurements.observe(move) + (0 if data_shifts is None else data_shifts)
         return Response(move, multiply(self.step_precision, error), -measurements.weigh(closer))
 
     def advanced(self, move: Array | None = None) -> Trajectory:
         """The trajectory moved, by default to the posterior mean, with its sites renewed."""
-        states = self.around + (self.move if move is None else move)
+        states = self.model.hold(self.around + (self.move if move is None else move))
         if not self.model.observation.families:
             return replace(self.trajectory, states=states)
         sites = self.measurements.renewed_sites(self.predictor)
@@ -232,13 +247,17 @@ def smooth(
     *,
     max_iter: int = 30,
     tol: float = 0.01,
+    most_lost: float = np.inf,
 ) -> Smoothed:
-    """Linearise again and again, until no state moves by more than ``tol``."""
+    """Linearise again and again, until no state moves by more than ``tol``.
+
+    It gives up once more links are lost than ``most_lost``.
+    """
     smoothed, stretch = Smoothed(model, trajectory, curvature), trajectory.grid.stretch
     rate, before = np.ones((len(stretch), 1)), np.zeros_like(trajectory.states)
     stale_sites = bool(model.observation.families)
     for _ in range(max_iter - 1):
-        if np.abs(smoothed.move).max() < tol and not stale_sites:
+        if (smoothed.unsettled < tol and not stale_sites) or smoothed.links.n_lost > most_lost:
             break
         reach = _LONGEST_MOVE * np.maximum(1, np.abs(smoothed.around) / 2)
         move = smoothed.move.clip(-reach, reach)

@@ -42,6 +42,15 @@ class Uncertainty(NamedTuple):
     in_jacobian: Array  # gradient of the log-likelihood in the Jacobian, at the grid's points
 
 
+class Scatter(NamedTuple):
+    """What stands for random effects in the diffusion: a change in the links' means that carries as
+    much information, and a force that makes up the log-likelihood's slope."""
+
+    centre: Array  # (nodes, states) where the diffusion is evaluated
+    shifts: Array  # (nodes, states, states) for each unit that the states are from there
+    force: Array  # (nodes, states)
+
+
 @dataclass(frozen=True)
 class Trajectory:
     """A grid with the latest estimate of its states, and of all else that depends on them.
@@ -58,6 +67,7 @@ class Trajectory:
     inflation: Inflation | None = None
     uncertainty: Uncertainty | None = None
     prior: Prior | None = None  # in place of the model's start
+    scatter: Scatter | None = None
 
     def take(self, nodes: Array) -> Trajectory:
         inflation = self.inflation and Inflation(*(part[nodes] for part in self.inflation))

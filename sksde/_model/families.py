@@ -170,7 +170,7 @@ class Counts(Family):
     def _mean(self, eta: Array) -> Array:
         """A state that is its own mean may dip under zero, where the mean levels off."""
         mean = self.restore(eta)
-        return mean.clip(1e-12, 1e15) if self.logarithmic else (mean + np.hypot(mean, 0.01)) / 2
+        return mean.clip(1e-12, 1e15) if self.logarithmic else _levelled(mean)
 
     def _counts(self, y: Array) -> Array:
         return self.restore(y).round()
@@ -200,8 +200,12 @@ class Counts(Family):
         return stats.nbinom, (1 / noise, 1 / (1 + noise * mean + 1e-15))
 
     def _log_density(self, y: Array, eta: Array, noise: float) -> Array:
-        distribution, parameters = self._distribution(eta, noise)
-        return distribution.logpmf(self._counts(y), *parameters)
+        """In a form that keeps its digits as the dispersion goes to zero."""
+        counts, mean = self._counts(y), self._mean(eta)
+        if not self.has_noise:
+            return counts * np.log(mean) - mean - special.gammaln(counts + 1)
+        ways = -special.betaln(counts + 1, 1 / noise) - np.log(counts + 1 / noise)
+        return ways + counts * np.log(noise * mean) - (counts + 1 / noise) * np.log1p(noise * mean)
 
     def _cdf(self, y: Array, eta: Array, noise: float) -> Array:
         (distribution, parameters), counts = self._distribution(eta, noise), self._counts(y)
@@ -215,6 +219,12 @@ class Counts(Family):
     def moments(self, eta: Array, noise: Array) -> tuple[Array, Array]:
         mean = self._mean(eta)
         return mean, mean + self.has_noise * noise * mean**2
+
+
+def _levelled(mean: Array) -> Array:
+    """``(mean + hypot(mean, 0.01)) / 2``, without cancelling far below zero."""
+    larger = (np.abs(mean) + np.hypot(mean, 0.01)) / 2
+    return np.where(mean > 0, larger, 0.005**2 / larger)
 
 
 def _log_normal(x: Array, mean: Array, variance: Array) -> Array:

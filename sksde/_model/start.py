@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from .._numerics.angles import arc
 from .._numerics.arrays import Array
+
+
+class Initial(Protocol):
+    """States whose values at a sequence's first row are given, or follow from its effects."""
+
+    @property
+    def known(self) -> Array:
+        """Flags of those states."""
+
+    def linearise(self, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
+        """Their values among all states, and the Jacobian of those."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,7 @@ class Start:
     timed: bool = False  # whether it holds at the first row even if that shows nothing
     typical: Array | None = None  # some of the moving states that the training data visited
     turns: dict[int, float] = field(default_factory=dict)  # of the states that are angles
+    initial: Initial | None = None
 
     @classmethod
     def of(cls, mean: Array, variance: Array) -> Start:

@@ -9,16 +9,18 @@ that those which share parameters can draw the same ones.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from .._numerics.arrays import Array
+from .._numerics.integrator import Leap as Leap
 from .._numerics.integrator import Steps
 from .layout import Layout
 from .observation import Observation, PathFunction
+from .resolution import Resolution
 from .start import Start
 from .tails import Tail
 
@@ -37,6 +39,43 @@ class Drift(Protocol):
 
     def draw(self, n_paths: int, seed: int) -> PathFunction:
         """From the posterior."""
+
+
+class Flow(NamedTuple):
+    """Where the drift alone takes each of several states."""
+
+    ends: Array  # (n, states)
+    jacobian: Array  # (n, states, states) in the states that they started at
+    lost: Array  # (n,) which could not be followed
+
+
+class Flowing(Drift, Protocol):
+    """A drift that can be followed accurately over any length of time, however stiff it is."""
+
+    def carry(self, x: Array, t: Array, lengths: Array, u: Array) -> Array:
+        """Roughly where the flow takes ``x``; NaN if it cannot be followed."""
+
+    def flows(
+        self, drifts: Sequence[Any], starts: Array, t: Array, lengths: Array, u: Array
+    ) -> list[Flow]:
+        """Of drifts like this one, each from its own ``starts``. Their differences are smooth."""
+
+    def draw_leap(self, n_paths: int, seed: int, kick: Kick | None) -> Leap:
+        """From the posterior: the integrator's ``leap``."""
+
+
+class Doubt(Protocol):
+    """The posterior of the parameters on which inferred states depend."""
+
+    @property
+    def root(self) -> Array:
+        """Of their covariance."""
+
+    def offsets(self, n_paths: int, seed: int) -> Array:
+        """How far the parts' draws are from the estimate, (paths, parameters)."""
+
+    def nudged(self, model: Any) -> tuple[list[StateSpace], Array]:
+        """The model with each parameter changed a little, and those changes."""
 
 
 class Diffusion(Protocol):
@@ -88,10 +127,23 @@ class StateSpace(Generic[DriftT, DiffusionT]):
     events: Events | None = None
     max_step: float = 0.25  # the longest step of the integrator that resolves the drift
     corrector: bool = True  # whether a step averages the drift at its ends, or is Euler's
+    shoots: bool = False  # whether links and steps follow the flow of a `Flowing` drift instead
+    stochastic: bool = True  # if it shoots: whether there is any diffusion
+    scatters: bool = False  # whether random effects may enter the diffusion
+    max_gap: float = 100.0  # the equation is not followed across a longer one
+    tolerance: float = 0.03  # a move of the states that leaves their linearisation good
+    resolution: Resolution | None = None  # the scale of that move and of any slack, if not 1
+    bounds: Array | None = None  # (2, states) which the states never pass
+    floors: Array | None = None  # (states,) which simulated paths do not pass either
+    doubt: Doubt | None = None
 
     @property
     def n_event_kinds(self) -> int:
         return 0 if self.events is None else len(self.events.added)
+
+    def hold(self, x: Array) -> Array:
+        """The nearest states within the bounds."""
+        return x if self.bounds is None else x.clip(*self.bounds)
 
     def impulses(self, steps: Steps) -> tuple[Array, Array] | None:
         """What the integrator is to do at the events among these steps."""

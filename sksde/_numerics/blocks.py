@@ -132,3 +132,12 @@ def spectral_radius(blocks: Array) -> Array:
     for _ in range(3):
         blocks = multiply(blocks, blocks)
     return np.einsum("nij,nij->n", blocks, blocks) ** (1 / 16)
+
+
+def block_diagonal(matrices: list[Array]) -> Array:
+    """As SciPy's ``block_diag``, which takes longer than a step of a small fit."""
+    corners = np.cumsum([(0, 0), *(own.shape for own in matrices)], axis=0)
+    whole = np.zeros(corners[-1])
+    for own, (top, left), (bottom, right) in zip(matrices, corners, corners[1:], strict=False):
+        whole[top:bottom, left:right] = own
+    return whole

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,6 +13,9 @@ from .sequences import Sequences
 
 BOUND = 1e9  # standard deviations at which a path that explodes is held
 _SLACK = 1e-6  # so that rounding in the times cannot add a step
+
+# One whole step of any length, from states, times, lengths, controls and standard normal numbers.
+Leap = Callable[[Array, Array, Array, Array, Array], Array]
 
 
 class Field(Protocol):
@@ -98,6 +102,9 @@ def integrate(
     corrector: bool,
     jumps: Array | None = None,
     impulses: tuple[Array, Array] | None = None,
+    bounds: Array | None = None,
+    leap: Leap | None = None,
+    paths_innermost: bool = False,
 ) -> Array:
     """States before the first step and after each one, (steps + 1, paths, sequences, states).
 
@@ -105,24 +112,35 @@ def integrate(
     the end of that step: second order for an ODE, and still Itô. ``start`` is (paths, sequences,
     states) and sets the precision. ``noise`` is standard normal, one such array per step, and
     ``jumps`` are added to its kicks. ``impulses`` scale and then shift the states before each step.
+    Paths are reflected at the ``bounds``, (2, states). A ``leap`` takes the place of the field.
+    A field that works on one state at a time is faster with the ``paths_innermost`` in memory.
     """
     lengths = spread_lengths(steps, start)
-    halves, increments = lengths / 2, noise * np.sqrt(lengths)[:, None]
-    ends = steps.times + steps.lengths
-    states = np.empty((len(lengths) + 1, *start.shape), start.dtype)
+    halves, ends = lengths / 2, steps.times + steps.lengths
+    if paths_innermost:
+        states = np.moveaxis(np.empty((*start.shape, len(lengths) + 1), order="F"), -1, 0)
+        increments = np.multiply(noise, np.sqrt(lengths)[:, None], out=np.empty_like(states[1:]))
+    else:
+        states = np.empty((len(lengths) + 1, *start.shape), start.dtype)
+        increments = noise * np.sqrt(lengths)[:, None]
     states[0] = start
     with np.errstate(all="ignore"):
         for k, (t, u) in enumerate(zip(steps.times, steps.controls, strict=True)):
             x, new = states[k], states[k + 1]
             if impulses is not None:
                 x = x * impulses[0][k] + impulses[1][k]
-            slope = field.drift(x, t, u)
-            np.add(x + field.kick(x, t, u, increments[k]), lengths[k] * slope, out=new)
+            if leap is None:
+                slope = field.drift(x, t, u)
+                np.add(x + field.kick(x, t, u, increments[k]), lengths[k] * slope, out=new)
+            else:
+                new[:] = leap(x, t, steps.lengths[k], u, noise[k])
             if jumps is not None:
                 new += jumps[k]
-            if corrector:
+            if corrector and leap is None:
                 new += halves[k] * (field.drift(new, ends[k], u) - slope)
-            if not np.vdot(new, new) < BOUND**2:
+            if bounds is not None:
+                new.clip(*bounds, out=new)
+            if not np.vdot(flat := new.ravel("K"), flat) < BOUND**2:
                 new[:] = np.where(np.isnan(new), x, new.clip(-BOUND, BOUND))
     return states
 

@@ -11,15 +11,18 @@ import numpy as np
 from .._inference import conditioning
 from .._inference.conditioning import States
 from .._inference.outliers import tail_costs, tail_weights
+from .._inference.smoothing import Smoothed
+from .._inference.tangents import state_slopes
 from .._model.statespace import StateSpace
 from .._model.units import Units
+from .._numerics import blocks
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
 from .equation import Equation
 from .observing import Observer
 from .predictive import Draws, Moments, Weights
-from .sampling import Block, sample_paths
+from .sampling import Block, path_blocks, sample_paths
 
 _BLOCK = 4_000_000  # numbers in one block of joint draws
 
@@ -101,7 +104,7 @@ class Fitted:
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
         parts = [
             self._observer.moments(
-                own.predictor_mean[at], own.predictor_covariance[at], noisy=noisy
+                own.predictor_mean[at], _with_doubt(own, of_states=False)[at], noisy=noisy
             )
             for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
         ]
@@ -112,7 +115,7 @@ class Fitted:
     def smooth_states(self, data: Sequences) -> Moments:
         """Of all the states, in standard units."""
         parts = [
-            (own.mean[at], np.sqrt(np.einsum("nii->ni", own.covariance[at]).clip(0)))
+            (own.mean[at], np.sqrt(blocks.diagonal(_with_doubt(own, of_states=True))[at].clip(0)))
             for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
         ]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
@@ -126,11 +129,18 @@ class Fitted:
             for block in np.split(states[:, done : done + len(at)], range(size, n_paths, size)):
                 normal = rng.standard_normal((len(block), *own.mean.shape)).transpose(1, 2, 0)
                 block[:] = own.mean[at] + own.chain.colour(normal)[at].transpose(2, 0, 1)
+            if (doubt := self.model.doubt) is not None:
+                slopes = state_slopes(own)[at]
+                for paths, own_seed, _ in path_blocks(n_paths, seed):
+                    offsets = doubt.offsets(paths.stop - paths.start, own_seed)
+                    states[paths, done : done + len(at)] += np.tensordot(offsets, slopes, (1, 2))
             done += len(at)
         last, size = data.offsets[1:] - 1, states.shape[2]
         start = States(standard.last_rows(), states[:, last], np.zeros((len(data), size, size)))
-        readout = self.model.observation.readout.draw(n_paths, seed)
-        predictor = readout(states, standard.times, standard.controls)
+        predictor = np.empty((n_paths, *standard.values.shape))
+        for paths, own_seed, _ in path_blocks(n_paths, seed):
+            readout = self.model.observation.readout.draw(paths.stop - paths.start, own_seed)
+            predictor[paths] = readout(states[paths], standard.times, standard.controls)
         departures = self._departures(data)
         within = self._draws(predictor, np.zeros(standard.values.shape), departures, [seed, 3])
         ahead = self.sample(Position(start, departures[last]), future, n_paths, seed)
@@ -209,3 +219,11 @@ class Fitted:
         held = replace(data, values=scale.departures(data.values)).held_values()
         before = np.broadcast_to(earlier, (len(data), held.shape[1]))[data.owner]
         return np.where(np.isnan(held), before, held)
+
+
+def _with_doubt(smoothed: Smoothed, *, of_states: bool) -> Array:
+    """The covariance of the states or of the predictors, with what uncertain parameters add."""
+    own, model = smoothed.covariance if of_states else smoothed.predictor_covariance, smoothed.model
+    if model.doubt is None:
+        return own
+    return own + blocks.gram(state_slopes(smoothed, of_states=of_states) @ model.doubt.root)

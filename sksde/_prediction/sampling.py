@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import ndtr
 
 from .._inference.conditioning import States
-from .._model.statespace import StateSpace
+from .._model.statespace import Flowing, StateSpace
 from .._numerics.arrays import Array
 from .._numerics.blocks import symmetric_root
 from .._numerics.integrator import Schedule, integrate
@@ -67,6 +67,19 @@ def _check_work(totals: Array, n_paths: int) -> None:
         )
 
 
+def path_blocks(n_paths: int, seed: int) -> Iterator[tuple[slice, int, np.random.Generator]]:
+    """The paths whose equations are drawn together, the seed of those, and all other randomness."""
+    for first in range(0, n_paths, _PATHS):
+        rng = np.random.default_rng([seed, first])
+        yield slice(first, min(first + _PATHS, n_paths)), int(rng.integers(2**62)), rng
+
+
+def _path_bounds(model: StateSpace) -> Array | None:
+    if model.floors is None:
+        return model.bounds
+    return model.hold(np.array([model.floors, np.full(len(model.floors), np.inf)]))
+
+
 def _blocks(
     model: StateSpace, start: States, schedule: Schedule, n_paths: int, seed: int, shared: bool
 ) -> Iterator[Block]:
@@ -78,20 +91,25 @@ def _blocks(
     roots = symmetric_root(start.covariance)
     means = np.broadcast_to(start.mean, (n_paths, *roots.shape[:2]))
     jumps = model.jumps if model.jumps and model.jumps.rate else None
-    for first in range(0, n_paths, _PATHS):
-        size = min(_PATHS, n_paths - first)
-        paths, rng = slice(first, first + size), np.random.default_rng([seed, first])
-        own_seed = int(rng.integers(2**62))
+    bounds, is_light = _path_bounds(model), model.doubt is not None
+    width = _WIDTH * (8 if is_light else 1)  # a known equation has no features
+    for paths, own_seed, rng in path_blocks(n_paths, seed):
+        size, leap = paths.stop - paths.start, None
         field, rewind = model.draw(size, own_seed), rng.bit_generator.state
-        for i in range(0, len(order), _WIDTH // size):
-            group = order[i : i + _WIDTH // size]
+        if model.shoots:
+            kick = field.kick if model.stochastic else None
+            leap = cast(Flowing, model.drift).draw_leap(size, own_seed, kick)
+        for i in range(0, len(order), width // size):
+            group = order[i : i + width // size]
             if shared:
                 rng.bit_generator.state = rewind
             rows, column = _rows_by_arrival(offsets, arrivals, group)
             due = arrivals[rows]
             offset = _normal(rng, (1, size, len(group), n_states), shared)[0]
             x = means[paths, group] + (offset.swapaxes(0, 1) @ roots[group]).swapaxes(0, 1)
-            done, taken = 0, 0
+            if model.doubt is not None and start.slopes is not None:
+                x += np.tensordot(model.doubt.offsets(size, own_seed), start.slopes[group], (1, 2))
+            x, done, taken = model.hold(x), 0, 0
             while done < len(rows):
                 n_running = max(1, np.count_nonzero(totals[group] > taken))
                 x = x[:, :n_running] if taken else x
@@ -108,6 +126,9 @@ def _blocks(
                     model.corrector,
                     leaps,
                     model.impulses(steps),
+                    bounds,
+                    leap,
+                    paths_innermost=is_light,
                 )
                 reached = slice(done, np.searchsorted(due, stop, side="right"))
                 if reached.stop > done:

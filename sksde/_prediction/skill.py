@@ -30,16 +30,18 @@ _MAX_PAIRS = 20_000  # for each lag of the autocorrelation
 _BREAK = 1_000  # typical gaps; no forecast is asked to cross a longer one
 
 
-def model_skill(model: Predictive, data: Sequences, weights: Array | None = None) -> float:
+def model_skill(
+    model: Predictive, data: Sequences, weights: Array | None = None, *, timed: bool = False
+) -> float:
     """The `forecast_skill` of a model's paths, with the same random numbers for every model."""
-    keep = informative_rows(data, from_start=True)
+    keep = informative_rows(data, from_start=not timed) | (timed & (data.position == 0))
 
     def draw(past: Sequences, future: Sequences) -> Array:
         return model.sample(model.condition(past), future, _PATHS, 0).samples
 
     angles = model.angles if isinstance(model, Circular) else None
     weights = 1.0 * keep if weights is None else weights
-    return forecast_skill(data.select(keep), draw, weights[keep], angles)
+    return forecast_skill(data.select(keep), draw, weights[keep], angles, timed=timed)
 
 
 def forecast_skill(
@@ -47,17 +49,21 @@ def forecast_skill(
     draw: Callable[[Sequences, Sequences], Array],
     weights: Array,
     angles: Angles | None = None,
+    *,
+    timed: bool = False,
 ) -> float:
     """The skill of ``draw``, averaged over the states that vary.
 
     ``draw(past, future)`` returns observations of shape (draws, rows of future, states).
-    ``weights`` has one entry per row of ``data``.
+    ``weights`` has one entry per row of ``data``. A ``timed`` model knows the state at a sequence's
+    first row, so its past always starts there.
     """
-    data, angles = _broken_at_long_gaps(data), angles or Angles()
+    broken, angles = _broken_at_long_gaps(data), angles or Angles()
+    data, n_context = (data, len(data.times)) if timed else (broken, _CONTEXT)
     for j, turn in angles.turns.items():
         data = Winding.of(data, j, turn, 0).unwrapped(data)
     means, edges = _averaged(data)
-    trials = _trials(replace(means, values=angles.on_circles(means.values)))
+    trials = _trials(replace(means, values=angles.on_circles(means.values)), n_context)
     starts, origins, stops = (edges[part] for part in trials)
     past, future = data.windows(starts, origins), data.windows(origins, stops)
     scatter = data.values - np.repeat(means.values, np.diff(edges), axis=0)
@@ -131,14 +137,14 @@ def _averaged(data: Sequences) -> tuple[Sequences, Array]:
     return replace(data.select(new), values=means), np.append(first, len(new))
 
 
-def _trials(data: Sequences) -> tuple[Array, Array, Array]:
+def _trials(data: Sequences, n_context: int) -> tuple[Array, Array, Array]:
     """Each forecast is given rows ``start:origin``, and asked for rows ``origin:stop``."""
     candidates = np.flatnonzero(data.position)
     n = min(_ORIGINS, len(candidates))
     origins = candidates[((np.arange(n) + 0.5) * len(candidates) / n).astype(int)]
     owner = data.owner[origins]
     return (
-        np.maximum(origins - _CONTEXT, data.offsets[owner]),
+        np.maximum(origins - n_context, data.offsets[owner]),
         origins,
         np.minimum(origins + skill_horizon(data), data.offsets[owner + 1]),
     )

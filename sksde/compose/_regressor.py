@@ -84,9 +84,10 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     def _fit(self, X: Any, y: Any) -> None:
         self._check_parameters()
         # Faults in the data are named here, by the user's own columns, before they are mixed.
-        if self.regressor.events:
+        if self.regressor.events or getattr(self.regressor, "accumulators", None):
             raise ValueError(
-                "events add to a state, which a transform would change. Leave one out."
+                "events and accumulators act on a state, which a transform would change. Leave "
+                "one out."
             )
         if self.regressor.circular:
             raise ValueError(
@@ -117,6 +118,9 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
 
     def _depends_on_time(self) -> bool:
         return self.regressor_._depends_on_time()
+
+    def _knows_start(self) -> bool:
+        return self.regressor_._knows_start()
 
     def _is_periodic(self) -> bool:
         return self.regressor_._is_periodic()

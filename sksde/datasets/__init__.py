@@ -2,7 +2,14 @@
 
 from ._amc import read_amc
 from ._cmu import fetch_cmu_mocap
-from ._series import load_el_nino, load_hare_lynx, load_sunspots, load_tbill
+from ._series import (
+    load_boarding_school,
+    load_el_nino,
+    load_hare_lynx,
+    load_sunspots,
+    load_tbill,
+    load_theophylline,
+)
 from ._system import System
 from ._systems import (
     CoxIngersollRoss,
@@ -24,9 +31,11 @@ __all__ = [
     "System",
     "VanDerPol",
     "fetch_cmu_mocap",
+    "load_boarding_school",
     "load_el_nino",
     "load_hare_lynx",
     "load_sunspots",
     "load_tbill",
+    "load_theophylline",
     "read_amc",
 ]

@@ -1,4 +1,4 @@
-"""Real series in the public domain that ship with the package."""
+"""Small real series that ship with the package."""
 
 from __future__ import annotations
 
@@ -74,6 +74,39 @@ def load_tbill() -> pd.Series:
     Seabold for ``statsmodels``.
     """
     return _read("tbill", dated=True)["rate"].asfreq("QS")
+
+
+def load_boarding_school() -> pd.Series:
+    """Load the daily number of boys in bed with influenza at an English boarding school in 1978.
+
+    Returns
+    -------
+    Series of shape (14,)
+        Of the school's 763 boys, indexed by date from 22 January.
+
+    Notes
+    -----
+    Read from the figure in "Influenza in a boarding school", British Medical Journal, 4 March 1978,
+    page 587. Readings differ by a few boys from one source to another.
+    """
+    return _read("boarding_school", dated=True)["in_bed"].asfreq("D")
+
+
+def load_theophylline() -> pd.DataFrame:
+    """Load theophylline's concentration in twelve people over 25 hours after an oral dose.
+
+    Returns
+    -------
+    DataFrame of shape (132, 5)
+        A long table, for :func:`~sksde.split_sequences`: ``subject``, ``hours``, ``weight`` in kg,
+        ``dose`` in mg/kg, which is NaN but in each first row, and ``concentration`` in mg/L.
+
+    Notes
+    -----
+    Measurements from a study by Robert Upton, as reported in A. J. Boeckmann, L. B. Sheiner and
+    S. L. Beal, "NONMEM Users Guide: Part V" (1994), by way of R's ``datasets`` package.
+    """
+    return _read("theophylline").reset_index()
 
 
 def _read(name: str, dated: bool = False) -> pd.DataFrame:

@@ -101,8 +101,10 @@ def interval_coverage(y_true: Any, forecast: Forecasts, level: float = 0.9) -> f
 
 
 def log_likelihood(y_true: Any, forecast: Forecasts) -> float:
-    """Mean log density of each value, under a Gaussian with its forecast's mean and spread.
+    """Mean log density of each value, under a distribution fitted to its forecast's samples.
 
+    That is a Gaussian, or a negative binomial for counts, or a log-normal for skewed positive
+    values. A value at a limit of detection has the share of the samples that are there.
     For the joint density of a whole sequence, use the estimator's own ``log_likelihood``.
 
     Parameters
@@ -119,4 +121,6 @@ def log_likelihood(y_true: Any, forecast: Forecasts) -> float:
         Higher is better.
     """
     truth, samples, angles = paired(y_true, forecast)
-    return _measures.log_likelihood(truth, angles.mean(samples), angles.std(samples), angles)
+    return _measures.log_likelihood(
+        truth, angles.mean(samples), angles.std(samples), samples, angles
+    )

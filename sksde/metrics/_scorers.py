@@ -65,7 +65,7 @@ class _Scorer:
             mean, std = moments_at_rows(estimator, X, y)
             if self.name == "neg_rmse":
                 return -_measures.rmse(truth, mean, angles)
-            return _measures.log_likelihood(truth, mean, std, angles)
+            return _measures.log_likelihood(truth, mean, std, samples_at_rows(estimator, X), angles)
         samples = samples_at_rows(estimator, X)
         if self.name == "neg_crps":
             return -_measures.crps(truth, samples, angles)

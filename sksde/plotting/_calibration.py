@@ -15,7 +15,7 @@ from .._boundary.drawing.style import (
     panels,
     series_styles,
 )
-from .._estimators.reading import angles_of
+from .._estimators.reading import angles_of, column_names
 from .._numerics.angles import Angles
 from .._numerics.arrays import Array
 from ..metrics._measures import unrolled
@@ -70,7 +70,7 @@ class CalibrationDisplay:
         """
         estimator, X, truth = held_out(estimator, X, y)
         ranks = _ranks(truth, samples_at_rows(estimator, X), angles_of(estimator))
-        return cls(ranks=ranks, names=estimator.state_names_).plot(**kwargs)
+        return cls(ranks=ranks, names=column_names(estimator)).plot(**kwargs)
 
     @classmethod
     def from_forecasts(cls, y_true: Any, forecast: Forecasts, **kwargs: Any) -> Self:
@@ -130,5 +130,7 @@ class CalibrationDisplay:
 
 def _ranks(truth: Array, samples: Array, angles: Angles) -> Array:
     truth, samples = unrolled(truth, samples, angles)
-    ranks = ((samples < truth).mean(0) + (samples <= truth).mean(0)) / 2
+    # A count, or a value at a limit, ties with many samples. It takes a random place among them.
+    share = np.random.default_rng(0).random(truth.shape)
+    ranks = (samples < truth).mean(0) + share * (samples == truth).mean(0)
     return np.where(np.isnan(truth), np.nan, ranks)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._estimators.reading import read_states
+from .._estimators.reading import read_states, shows_states
 from .._numerics.arrays import Array
 from .._wrappers import last_step
 from ..compose import TransformedStateRegressor
@@ -35,7 +35,11 @@ class Field:
         self.estimator, self.states = estimator, estimator.state_names_
         self.second_order = getattr(estimator, "order_", 1) == 2
         self.names, self.points = list(self.states), data.values
-        if self.second_order or np.isnan(data.values).all(0).any():
+        if not shows_states(estimator):
+            self.points = batch.labelled(self.names).read_back(
+                estimator.smooth(X, y=y, states=True)
+            )
+        elif self.second_order or np.isnan(data.values).all(0).any():
             self.points = batch.read_back(estimator.smooth(X, y=y))
         if self.second_order:
             self.names += [f"velocity of {name}" for name in self.states]
@@ -43,7 +47,7 @@ class Field:
             self.points = np.hstack([self.points, np.concatenate(velocities)])
         if controls is None and batch.coding.levels:
             controls = batch.coding.typical(data.controls)
-        self._arguments = {"t": t, "controls": controls, "return_std": True}
+        self.arguments = {"t": t, "controls": controls, "return_std": True}
 
     def span(self, j: int, n_grid: int) -> Array:
         """A grid a little wider than the data along coordinate ``j``."""
@@ -56,18 +60,20 @@ class Field:
         below = min(margin, low / 2) if low >= 0 else margin
         return np.linspace(low - below, high + margin, n_grid)
 
-    def at(self, coordinates: dict[int, Array]) -> tuple[Array, Array, Array, Array]:
-        """The drift, its spread, the diffusion's diagonal and its spread, one column a coordinate.
-
-        States that are not given stand at their median, and velocities at zero.
-        """
+    def through(self, coordinates: dict[int, Array]) -> Array:
+        """Points at which other states stand at their median, and velocities at zero."""
         n, d = len(next(iter(coordinates.values()))), len(self.states)
         points = np.zeros((n, len(self.names)))
         points[:, :d] = np.nanmedian(self.points[:, :d], axis=0)
         for j, values in coordinates.items():
             points[:, j] = values
+        return points
+
+    def at(self, coordinates: dict[int, Array]) -> tuple[Array, Array, Array, Array]:
+        """The drift, its spread, the diffusion's diagonal and its spread, `through` some points."""
+        points, d = self.through(coordinates), len(self.states)
         x, velocity = points[:, :d], points[:, d:]
-        arguments = {**self._arguments, "velocity": velocity if self.second_order else None}
+        arguments = {**self.arguments, "velocity": velocity if self.second_order else None}
         drift, drift_std = self.estimator.drift(x, **arguments)
         diffusion, diffusion_std = (
             np.einsum("nii->ni", part) for part in self.estimator.diffusion(x, **arguments)

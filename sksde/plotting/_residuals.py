@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from .._boundary.drawing.style import GREY, choose, legend_of_states, panels, series_styles
 from .._boundary.drawing.time_axis import finish_time_axis, positions
-from .._estimators.reading import read_states
+from .._estimators.reading import column_names, read_states
 from .._numerics.arrays import Array
 from ._field import equation_of
 
@@ -76,7 +76,7 @@ class ResidualDisplay:
             residuals=batch.read_back(errors),
             times=first.append(others),
             sequence=batch.data.owner,
-            names=estimator.state_names_,
+            names=column_names(estimator),
         ).plot(**kwargs)
 
     def plot(self, ax: Any = None, *, states: Any = None, max_lag: int = 20) -> Self:

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sksde._model.known.equation import Points, UserFunction, parameter_names
+from sksde._model.known.equation import Arguments, UserFunction
+from sksde._model.known.signature import parameter_names
 
 RNG = np.random.default_rng(0)
 THETA, NAMES = np.array([2.0, 0.5]), ("a", "b")
-POINTS = Points(RNG.uniform(1, 2, (30, 2)), np.linspace(0, 9, 30), np.empty((30, 0)))
+POINTS = Arguments(np.linspace(0, 9, 30), RNG.uniform(1, 2, (2, 30)), THETA, np.empty((0, 30)))
 BUFFER = np.zeros(2)
 
 
 def checked(function, names=None, theta=THETA):
-    return UserFunction.checked(function, theta, names, POINTS, label="equation")
+    return UserFunction.checked(function, names, POINTS._replace(theta=theta), "equation")
 
 
 def reuses_a_buffer(t, x, p):
@@ -50,6 +51,10 @@ def branches_on_time(t, x, p):
         (lambda t, x, p: [math.sin(x[0]), max(x[1], p[0])], False),
         (reuses_a_buffer, False),
         (branches_on_time, False),
+        (lambda t, x, p: 0 * x if np.any(x < 0) else p[0] * x, False),
+        (lambda t, x, p: 0 * x if np.all(x <= 0) else p[0] * x, False),
+        (lambda t, x, p: 0 * x if np.max(x) > 500 else p[0] * x, False),
+        (lambda t, x, p: 0 * x if np.any(t > 100) else p[0] * x, False),
     ],
 )
 @pytest.mark.parametrize("n", [1, 2, 7, 600])
@@ -63,8 +68,9 @@ def test_batches_equal_single_calls(function, batched, n):
         for k in range(2)
     ]
     before = x.copy()
-    assert_allclose(wrapped(thetas, Points(x, t, np.empty((n, 0)))), expected)
-    assert_allclose(wrapped(thetas[0], Points(x[0], t, np.empty((n, 0))))[0], expected[0])
+    both = Arguments(np.tile(t, 2), x.reshape(-1, 2).T, thetas.T.repeat(n, 1), np.empty((0, 2 * n)))
+    assert_allclose(wrapped(both).T, np.vstack(expected))
+    assert_allclose(wrapped(both.take(slice(n))._replace(theta=thetas[0])).T, expected[0])
     assert_array_equal(x, before)
 
 
@@ -86,7 +92,7 @@ def test_batches_equal_single_calls(function, batched, n):
     ],
 )
 def test_ways_to_take_parameters(function, names):
-    assert_allclose(checked(function, names)(THETA, POINTS)[0], 2 * POINTS.x + 0.5)
+    assert_allclose(checked(function, names)(POINTS), 2 * POINTS.x + 0.5)
 
 
 @pytest.mark.parametrize(
@@ -98,8 +104,8 @@ def test_ways_to_take_parameters(function, names):
     ],
 )
 def test_a_lone_parameter_is_a_number_or_a_vector(function):
-    values = checked(function, theta=THETA[:1])(THETA[:1], POINTS)[0]
-    assert_allclose(values, POINTS.x[:, ::-1] * [1, -2])
+    values = checked(function, theta=THETA[:1])(POINTS._replace(theta=THETA[:1]))
+    assert_allclose(values, POINTS.x[::-1] * [[1], [-2]])
 
 
 def test_parameters_are_named_after_the_arguments():
@@ -115,4 +121,4 @@ def test_dependence_on_time_is_noticed_even_past_the_data():
 
 def test_a_domain_error_away_from_the_data_is_nan():
     wrapped = checked(lambda t, x, p: [math.sqrt(x[0]), 1])
-    assert np.isnan(wrapped(THETA, Points(-POINTS.x, POINTS.t, POINTS.u))).all()
+    assert np.isnan(wrapped(POINTS._replace(x=-POINTS.x))).all()

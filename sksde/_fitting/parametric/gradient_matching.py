@@ -7,15 +7,16 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import least_squares
 
-from ..._model.known.system import Parameters
+from ..._model.known.parameters import Parameters
 from ..._numerics.arrays import Array
 
-_N_SCATTERED = 12
+_N_STARTS = 15
 
 
-def starting_points(parameters: Parameters) -> Array:
+def starting_points(parameters: Parameters, count: int = _N_STARTS) -> Array:
     """The user's start, a tenth of it, ten times it, then starts scattered between those."""
-    powers = np.random.default_rng(0).uniform(-1.2, 1.2, (3 + _N_SCATTERED, len(parameters.start)))
+    powers = np.random.default_rng(0).uniform(-1.2, 1.2, (count, len(parameters.start)))
+    powers[_N_STARTS::2] /= 2
     powers[:3] = [[0], [-1], [1]]
     return parameters.clip(parameters.start * 10**powers)
 

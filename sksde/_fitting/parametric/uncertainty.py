@@ -1,4 +1,4 @@
-"""The covariance of the estimates.
+"""The covariance of the estimates, and the model that forecasts draw from.
 
 In a short series the likelihood often peaks at a diffusion or a noise of zero, and its curvature
 there gives intervals that are far too narrow. So the curvature is taken at more plausible
@@ -8,131 +8,117 @@ prior, whose mode in the logarithm is never at zero.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from ..._model.known.draws import Territory
-from ..._model.known.dynamics import ParametricDynamics, Posterior
+from ..._inference.outliers import Excesses, with_sizes
+from ..._inference.smoothing import Smoothed
+from ..._model.known.draws import Posterior
+from ..._model.known.parts import KnownModel, KnownReadout, ThetaDoubt, with_parts
+from ..._model.known.territory import Territory
+from ..._model.observation import Misfit
+from ..._model.start import Start
+from ..._numerics import blocks
 from ..._numerics.arrays import Array
-from .ascent import maximise
-from .information import FLAT, covariance_root, spectrum
-from .likelihood import Likelihood
+from .ascent import Climb
+from .fit import Fit
+from .information import FLAT, covariance_root, spectrum, with_correlations_under
+from .likelihood import Likelihood, covariances_of
+from .mesh import typical_points
 
-_PRIOR_CURVATURE = 0.25
 _PROBE = 0.05  # of a standard error
+_START_VARIANCE = 4.0  # over that of the states in the data
 
 
-@dataclass(frozen=True)
-class Uncertainty:
-    dynamics: ParametricDynamics  # with their posterior
-    covariance: Array  # of theta; infinite for what the data do not determine
+class Uncertainty(NamedTuple):
+    model: KnownModel  # with its posterior
+    covariance: Array  # of theta, without the directions that the data do not determine
+    flat: Array  # flags of the parameters that take part in those
 
 
-def assess(
-    top: Likelihood, estimate: ParametricDynamics, progress: Callable[[str], None]
-) -> Uncertainty:
-    """Give ``estimate`` the mean squared error of ``top``, which need not be the maximum."""
-    n_theta = len(top.dynamics.theta)
-    model, s = top.dynamics, top.smoothed
-    try:
-        with np.errstate(all="ignore"):
-            start = _Restricted(model, top.free_noise, s, top.anchor, _basis(top)).at(
-                _off_zero(top)
-            )
-            centre = maximise(start, 30, 0.01, lambda _: progress("error bars")).top
-            root, flat = covariance_root(_observed_information(centre))
-    except np.linalg.LinAlgError:  # too few rows to bound the variances at all
-        centre, (root, flat) = top, covariance_root(top.information + _prior_curvature(top))
-    size = n_theta + len(top.dynamics.shape)
-    offset = np.where(np.arange(len(root)) < n_theta, centre.vector - top.vector, 0)
-    spread = np.c_[root, offset * ~flat][:size]
-    covariance = spread[:n_theta] @ spread[:n_theta].T
-    covariance[flat[:n_theta], flat[:n_theta]] = np.inf
-    territory = Territory.of(model.system, model.theta, s.mean, s.grid.times, s.grid.controls)
-    # From here on, a state that a sequence's first row does not show is like those in the data.
-    prior = s.mean.mean(0), np.full(len(model.noise), 4.0)
+def assess(fit: Fit) -> Uncertainty:
+    """Give the estimate its mean squared error, from the top of the restricted likelihood."""
+    top, centre, model, s = fit.top, fit.centre, fit.top.model, fit.top.smoothed
+    system, theta, correction = model.drift.system, top.theta, model.drift.correction
+    root, flat = covariance_root(_information(centre))
+    root = np.c_[root, (centre.top.theta - theta) * ~flat]
+    covariance = root @ root.T + (correction.coupling @ correction.coupling.T if correction else 0)
+
+    slopes, points = s.respond(*top.shifts).mean, (s.mean, s.grid.times, s.grid.controls)
+    territory = Territory.of(system, points, slopes, model.max_step, trusted=fit.trusted)
     # Variances that go with a very different theta would not suit this one.
-    near = territory.shares(model.system, model.theta, offset[None, :n_theta]).item() == 1
-    usual = centre.dynamics if near else estimate
-    posterior = Posterior(usual.shape, usual.noise, spread, territory)
-    return Uncertainty(replace(estimate, posterior=posterior, start_prior=prior), covariance)
+    near = territory.shares(system, theta, root[:, -1:].T).item() == 1
+    noise, _, *q = usual = covariances_of(centre.top.model if near else model)
+    level_std = centre.step.score.level_std(usual, 2) if q else np.empty(0)
+    spread = territory.straightened(system, theta, root)
+    posterior = Posterior(
+        system, theta, root, spread, q[0] if q else None, level_std, territory, correction
+    )
+
+    observation, floors = model.observation, territory.floors(system, theta, s.mean)
+    readout = replace(
+        cast(KnownReadout, observation.readout), reach=np.abs(s.predictor_mean).max(0)
+    )
+    misfit = Misfit(noise.variances - observation.noise.variances)
+    model = replace(
+        model,
+        observation=replace(observation, readout=readout, misfit=misfit),
+        start=_start(top, slopes @ root),
+        floors=floors if np.isfinite(floors).any() else None,
+        doubt=ThetaDoubt(posterior),
+    )
+    model = with_sizes(model, Excesses.of(s), [s.grid], jumping=not model.diffusion.is_slack)
+    return Uncertainty(with_parts(model, posterior=posterior), covariance, flat)
 
 
-@dataclass(frozen=True)
-class _Restricted(Likelihood):
-    """The likelihood with theta's volume and the prior on the variances added."""
+def _information(centre: Climb) -> Array:
+    """In theta, with the variances integrated out.
 
-    directions: Array  # in which theta shifts the increments, held still
+    Gauss and Newton's form misses much of it where a diffusion leaves the states uncertain, so
+    there it is taken from differences of the gradient.
+    """
+    point, objective, expected = (
+        centre.top,
+        centre.stepper.objective,
+        centre.top.effects.information,
+    )
+    if not point.model.stochastic:
+        return expected
+    s, parameters, (levels, axes, scale) = point.smoothed, objective.parameters, spectrum(expected)
 
-    @cached_property
-    def _theta_root(self) -> tuple[Array, float]:
-        """A root of theta's covariance given the variances, and its log-determinant."""
-        effects = self.filter.whiten(self.directions)
-        levels, axes = np.linalg.eigh(effects.T @ effects)
-        levels = levels.clip(1e-12)
-        return axes / np.sqrt(levels), -np.log(levels).sum() / 2
+    def gradient(s: Smoothed) -> Array:
+        in_theta = [own.score(s) for own in point.tangents]
+        return np.concatenate([in_theta, *(own.slopes(s) for own in point.components)])
 
-    @cached_property
-    def _prior(self) -> tuple[float, Array]:
-        value, gradient = self.dynamics.form.log_prior(self.dynamics.shape)
-        logs = np.log(self.dynamics.noise[self.free_noise])
-        gradient = np.r_[np.zeros(len(self.dynamics.theta)), gradient, np.full(len(logs), 0.5)]
-        return value + logs.sum() / 2, gradient
-
-    def _value(self) -> float:
-        return super()._value() + self._theta_root[1] + self._prior[0]
-
-    def _squared_pulls(self) -> tuple[Array, Array]:
-        of_steps, of_data = super()._squared_pulls()
-        _, steps, data = self.smoothed.respond(self.directions @ self._theta_root[0])
-        return of_steps + np.einsum("nip,njp->nij", steps, steps), of_data + (data**2).sum(-1)
-
-    def _gradient(self) -> Array:
-        return super()._gradient() + self._prior[1]
-
-    def _information(self) -> Array:
-        return super()._information() + _prior_curvature(self)
-
-
-def _prior_curvature(point: Likelihood) -> Array:
-    return np.diag(_PRIOR_CURVATURE * (np.arange(len(point.vector)) >= len(point.dynamics.theta)))
-
-
-def _basis(top: Likelihood) -> Array:
-    """Shifts of the increments that span those of theta, each one standard error long."""
-    effects = top.filter.whiten(top.theta_shifts)
-    levels, axes, scale = spectrum(effects.T @ effects)
-    kept = levels > FLAT
-    return top.theta_shifts @ (axes[:, kept] / np.sqrt(levels[kept]) / scale[:, None])
-
-
-def _off_zero(top: Likelihood) -> Array:
-    """The unknowns, with each variance raised to where the data begin to feel it."""
-    vector, n_theta = top.vector.copy(), len(top.dynamics.theta)
-    is_log = np.r_[top.dynamics.form.is_log, np.ones(len(top.free_noise), bool)]
-    feel = np.diag(top.information)[n_theta:].clip(1e-30)
-    vector[n_theta:] += is_log * np.clip(np.log(_PRIOR_CURVATURE / feel) / 2, 0, 12)
-    return np.clip(vector, *top.bounds)
-
-
-def _observed_information(point: Likelihood) -> Array:
-    """The point's information, with theta's rows from differences of the gradient."""
-    levels, axes, scale = spectrum(point.information)
-    if levels.min() < FLAT:
-        return point.information
-    below, above = (bound - point.vector for bound in point.bounds)
-    steps = (_PROBE / scale * np.where(above < -below, -1, 1)).clip(below, above)
-    base = point.at(point.vector).gradient
-    n_theta, observed = len(point.dynamics.theta), point.information.copy()
-    for i, step in enumerate(np.diag(steps)[:n_theta]):
-        observed[i] = (base - point.at(point.vector + step).gradient) / steps[i]
-    observed[n_theta:, :n_theta] = observed[:n_theta, n_theta:].T
-    observed = (observed + observed.T) / 2
-    root = axes / np.sqrt(levels) / scale[:, None]
-    ratios, turn = np.linalg.eigh(root.T @ observed @ root)
+    steps = np.minimum(_PROBE / scale, 1e3 * np.abs(parameters.nudges(point.theta)))
+    steps = np.where(point.theta + steps > parameters.upper, -steps, steps)
+    models = (with_parts(point.model, theta=point.theta + step) for step in np.diag(steps))
+    slopes = [gradient(Smoothed(model, s.trajectory, s.curvature)) for model in models]
+    observed, shared = np.hsplit((gradient(s) - slopes) / steps[:, None], [len(steps)])
+    root = axes[:, levels > FLAT] / np.sqrt(levels[levels > FLAT]) / scale[:, None]
+    ratios, turn = np.linalg.eigh(root.T @ (observed + observed.T) @ root / 2)
     # Far from a quadratic, differences can say anything.
-    back = np.linalg.inv(root @ turn)
-    return back.T * ratios.clip(0.25, 4) @ back
+    ratios, own = ratios.clip(0.25, 4), objective.variance_root(point.model, centre.step.score)
+    shared = with_correlations_under(0.98, (root @ turn / np.sqrt(ratios)).T @ shared, own) @ own
+    back = expected @ root @ turn * np.sqrt(ratios)
+    return back @ (np.eye(len(ratios)) - shared @ shared.T) @ back.T
+
+
+def _start(top: Likelihood, doubts: Array) -> Start:
+    """From here on, a state that a sequence's first row does not show is like those in the data.
+
+    It forgets as fast as its drift and its diffusion carry it across its range.
+    """
+    model, s, start = top.model, top.smoothed, top.model.start
+    moving, points = (
+        np.arange(model.layout.size) < model.layout.n_moving,
+        typical_points(s.trajectory),
+    )
+    spread = s.mean.var(0) + (blocks.diagonal(s.covariance) + (doubts**2).sum(-1)).mean(0)
+    diffusion = blocks.diagonal(model.diffusion(*points)).mean(0)
+    variance = _START_VARIANCE * spread
+    forgetting = np.sqrt((model.drift(*points) ** 2).mean(0) / spread) + diffusion / (2 * variance)
+    mean, variance = np.where(moving, [s.mean.mean(0), variance], [start.mean, start.variance])
+    return replace(start, mean=mean, variance=variance, forgetting=forgetting)

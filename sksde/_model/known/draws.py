@@ -2,109 +2,135 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from ..._numerics import blocks
 from ..._numerics.arrays import Array
-from ..._numerics.blocks import symmetric_root
-from .system import System, where_defined
-
-_N_TYPICAL = 32
-
-
-@dataclass(frozen=True)
-class Territory:
-    """Where the data lie, in standard units, which keeps simulated paths plausible."""
-
-    typical: tuple[Array, Array, Array]  # some of the states, with their times and controls
-    reach: float  # the largest state
-    span: float  # of time
-    floor: Array  # zero, for each state that must not fall below it; else -inf
-
-    @classmethod
-    def of(cls, system: System, theta: Array, x: Array, t: Array, u: Array) -> Territory:
-        rows = np.linspace(0, len(x) - 1, _N_TYPICAL).astype(int)
-        typical = x[rows], t[rows], u[rows]
-        zero = -system.units.states.mean / system.units.states.size
-        size, own = x.max(0) - zero, np.eye(x.shape[1], dtype=bool)[:, None]
-        at_zero, below = (
-            np.einsum("ini->ni", system.drift(theta, np.where(own, level, x[rows]), *typical[1:]))
-            for level in (zero, zero - 10 * size)
-        )
-        # A population that only noise can take below zero, from where the drift would run away.
-        positive = (x.min(0) - zero > -0.1 * size) & (at_zero >= -1e-9).all(0) & (below < 0).any(0)
-        reach = max(3.0, float(np.abs(x).max()))
-        return cls(typical, reach, float(np.ptp(t)), np.where(positive, zero, -np.inf))
-
-    def shares(self, system: System, theta: Array, offsets: Array) -> Array:
-        """How much of each offset from ``theta`` to keep, short of an instability that would show.
-
-        A Gaussian's tail can turn a weakly determined decay into growth, or make it too stiff to
-        integrate, and one such path would swamp the mean.
-        """
-
-        x, t, u = self.typical
-        shifts = 1e-4 * np.eye(x.shape[1])
-
-        def traits(thetas: Array) -> Array:
-            """The mean Jacobian's fastest growth and fastest motion, and the drift's size."""
-            sides = [system.drift(thetas, x + shift, t, u) for shift in (*shifts, *-shifts)]
-            above, below = np.split(where_defined(np.array(sides), x), 2)
-            levels = np.linalg.eigvals((above - below).mean(2).transpose(1, 2, 0) / 2e-4)
-            size = np.abs(above[0]).mean(1).max(1)
-            return np.c_[levels.real.max(1), np.abs(levels).max(1), size]
-
-        growth, speed, size = traits(theta)[0]
-        most = max(growth, 0) + 0.05 + 1 / self.span, 2 * speed + 1, 2 * size + 0.5
-        shares, doubtful = np.ones((len(offsets), 1)), np.arange(len(offsets))
-        for _ in range(15):
-            thetas = system.parameters.clip(theta + shares * offsets)[doubtful]
-            doubtful = doubtful[(traits(thetas) > most).any(1)]
-            if not len(doubtful):
-                break
-            shares[doubtful] /= 3
-        return shares
+from ..._numerics.exponential import gained_covariance
+from ..covariance import Covariance
+from ..observation import PathFunction
+from ..statespace import Kick, Leap
+from .correction import Correction
+from .equation import Arguments
+from .flow import follow_from
+from .system import System
+from .territory import Territory
 
 
-@dataclass(frozen=True)
-class DrawnEquations:
-    system: System
-    theta: Array  # the estimate
+class Drawn(NamedTuple):
     thetas: Array  # (paths, parameters)
-    roots: Array  # (paths, states, states) of the diffusion, if that is constant
+    offsets: Array  # those less the estimate, but for what makes up for a correction's draw
+    levels: Array  # (paths, 1, states or 1) factors on the root of a constant diffusion
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """What forecasts draw from. Its diffusion, unlike the most likely one, is never zero."""
+
+    system: System
+    theta: Array
+    root: Array  # of theta's covariance
+    spread: Array  # the same for draws
+    q: Covariance | None
+    level_std: Array  # of the log of the root of q, for each state or for all
     territory: Territory
-    max_step: float
+    correction: Correction | None = None
+    _latest: dict[tuple[int, int], Drawn] = field(default_factory=dict, init=False, compare=False)
 
-    def drift(self, x: Array, t: Array, u: Array) -> Array:
-        system, reach = self.system, self.territory.reach
-        inside = np.maximum(x, self.territory.floor)
-        if np.abs(inside).max(initial=0) <= reach:
-            drift = system.drift(self.thetas, inside, t, u)
-        else:
-            # Beyond the data a draw departs from the estimate no faster than linearly, so that it
-            # cannot flip the sign of a cubic.
-            stretch = np.maximum(_largest(inside) / reach, 1)
-            drawn, own = (
-                system.drift(p, inside / stretch, t, u) for p in (self.thetas, self.theta)
+    def draw(self, n_paths: int, seed: int) -> Drawn:
+        """In pairs of opposite sign. All parts of the model ask for the same ones."""
+        if (drawn := self._latest.get((n_paths, seed))) is None:
+            rng, size = np.random.default_rng(seed), self.spread.shape[1]
+            half = rng.standard_normal(((n_paths + 1) // 2, size + len(self.level_std)))
+            normal = np.concatenate([half, -half])[:n_paths]
+            offsets = normal[:, :size] @ self.spread.T
+            offsets *= self.territory.shares(self.system, self.theta, offsets)
+            levels = np.exp(normal[:, None, size:] * self.level_std)
+            thetas = self.system.parameters.clip(self.theta + offsets)
+            offsets = self.territory.without_explosions(self.system, thetas) - self.theta
+            coupled = self.correction.theta_offsets(n_paths, seed) if self.correction else 0
+            drawn = Drawn(
+                self.system.parameters.clip(self.theta + offsets + coupled), offsets, levels
             )
-            drift = system.drift(self.theta, inside, t, u) + stretch * (drawn - own)
-        if not np.abs(drift).max(initial=0) < reach / self.max_step:
+            self._latest.clear()
+            self._latest[n_paths, seed] = drawn
+        return drawn
+
+
+@dataclass(frozen=True)
+class DrawnDrift:
+    posterior: Posterior
+    thetas: Array  # (paths, parameters)
+    correction: PathFunction | None
+    _columns: dict[int, tuple[Array, ...]] = field(default_factory=dict)  # by the number of points
+
+    def __call__(self, x: Array, t: Array, u: Array) -> Array:
+        system, territory = self.posterior.system, self.posterior.territory
+        n_paths, n, _ = x.shape
+        if n not in self._columns:
+            self._columns[n] = (
+                np.full(n * n_paths, system.units.time_origin),
+                np.tile(self.thetas.T, n),
+                np.empty((0, n * n_paths)),
+            )
+        # The paths run innermost, as they do in memory.
+        times, thetas, held = self._columns[n]
+        if system.equation.uses_time:
+            times = system.user_times(t).repeat(n_paths)
+        if u.size:
+            held = system.units.controls.linear(u).T.repeat(n_paths, axis=1)
+        drift = self.rates(
+            system.completed(Arguments(times, x.T.reshape(-1, n * n_paths), thetas, held))
+        )
+        drift *= 1 / (system.scale[1] * system.units.rate)
+        drift = drift.reshape(-1, n, n_paths).T
+        if self.correction is not None:
+            drift += self.correction(x, t, u)
+        if not np.abs(drift).max() < territory.fastest:
             # An explicit step must not overshoot where the equation is stiffer than on the data.
-            limit = (reach + _largest(x)) / self.max_step
-            drift = where_defined(drift, x).clip(-limit, limit)
-        return drift + (inside - x) / self.max_step
+            moving = x[..., : drift.shape[-1]]
+            limit = territory.fastest * (
+                1 + np.abs(moving).max(-1, keepdims=True) / territory.reach
+            )
+            drift = np.where(np.isnan(drift), -moving, drift.clip(-limit, limit))
+        return system.padded(drift)
 
-    def kick(self, x: Array, t: Array, u: Array, increments: Array) -> Array:
-        if self.system.diffusion_function is None:
-            return increments @ self.roots
-        x = x.repeat(len(self.thetas) // len(x), axis=0)
-        root = self.system.diffusion_root(self.thetas, x, t, u)
-        if root.shape[-1] > x.shape[-1]:
-            root = symmetric_root(root @ root.swapaxes(-1, -2))
-        return np.einsum("pnij,pnj->pni", root, increments[..., : root.shape[-1]])
+    def rates(self, at: Arguments) -> Array:
+        """In the user's units. An equation that is not trusted turns back past the data's reach."""
+        system, territory = self.posterior.system, self.posterior.territory
+        if territory.trusted:
+            return system.equation(at)
+        (mean, size), rates = system.scale, system.equation(at)
+        away = (at.x - mean) / (size * territory.reach)
+        return np.where(np.abs(away).max(0) > 1, -away * size * system.units.rate, rates)
 
+    def leap(self, kick: Kick | None) -> Leap:
+        """Along the flow, with the noise of the equation as linearised at the end."""
+        system = self.posterior.system
+        d = system.layout.n_moving
 
-def _largest(x: Array) -> Array:
-    """Each point's largest magnitude, far sooner than a reduction along the short last axis."""
-    return np.abs(x.transpose(2, 0, 1), order="C").max(0)[..., None]
+        def leap(x: Array, t: Array, lengths: Array, u: Array, normal: Array) -> Array:
+            at, each = system.arguments(self.thetas, x, t, u), np.tile(lengths, len(x))
+            none, new = np.empty((0, len(each))), x.copy()
+            ends = follow_from(system, self.rates, at, np.tile(t, len(x)), each, none).states
+            new[..., :d] = ends.reshape(*x.shape[:2], d)
+            if kick is None:
+                return new
+            units, nudges = np.eye(d, x.shape[-1]), 1e-6 * system.fine(new)
+            rates = [
+                system.drift(self.thetas, new + unit * nudges, t + lengths, u)
+                for unit in (*units, 0)
+            ]
+            jacobian = np.stack(rates[:-1], -1) - rates[-1][..., None]
+            jacobian = np.nan_to_num(jacobian / nudges[..., None, :d]).reshape(-1, d, d)
+            root = np.stack([kick(x, t, u, unit + 0 * x)[..., :d] for unit in units], -1)
+            covariance = gained_covariance(jacobian, each, blocks.gram(root.reshape(-1, d, d)))
+            blocks.diagonal(covariance)[:] += 1e-9 * blocks.diagonal(covariance) + 1e-30
+            kicks = blocks.apply(np.linalg.cholesky(covariance), normal[..., :d].reshape(-1, d))
+            new[..., :d] += kicks.reshape(*x.shape[:2], d)
+            return new
+
+        return leap

@@ -2,56 +2,41 @@
 
 from __future__ import annotations
 
-import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._numerics.arrays import Array
+from .signature import Signature, check_order, signatures
 
-_N_PROBES = 23
-_FEW_POINTS = 500  # under this, the overhead of a call outweighs repeating theta for each point
+_N_PROBES = 13
+_WILD = np.array([-1e3, -1.0, 0.0, 1e3])  # factors that take a probe far from the data
+# How Python's math module, unlike NumPy, answers an argument outside a function's domain.
+_DOMAIN_ERRORS = "math domain error", "expected a "
 
 
-@dataclass(frozen=True)
-class Points:
-    """Where to evaluate a function, in the user's units."""
+class Arguments(NamedTuple):
+    """Where to evaluate a function, in the user's units. The last axis runs over the points."""
 
-    x: Array  # (n, states), or (batches, n, states)
     t: Array  # (n,)
-    u: Array  # (n, controls)
+    x: Array  # (states, n)
+    theta: Array  # (parameters, n), or (parameters,) for all
+    u: Array  # (controls, n)
 
-    def __getitem__(self, rows: Array) -> Points:
-        return Points(self.x[rows], self.t[rows], self.u[rows])
-
-
-class NamedArray(np.ndarray):
-    """A parameter vector that is read by name as well as by position."""
-
-    names: tuple[str, ...] = ()
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            key = {name: i for i, name in enumerate(self.names)}[key]
-        return self.view(np.ndarray)[key]
-
-    def keys(self) -> tuple[str, ...]:
-        return self.names
-
-    def values(self) -> Array:
-        return self.view(np.ndarray)
+    def take(self, rows: Array | slice) -> Arguments:
+        theta = self.theta if self.theta.ndim == 1 else self.theta[:, rows]
+        return Arguments(self.t[rows], self.x[:, rows], theta, self.u[:, rows])
 
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A drift or a diffusion written for one point at a time, as for ``solve_ivp``."""
+    """A function written for one point at a time, as for ``solve_ivp``."""
 
     function: Callable[..., Any]
-    names: tuple[str, ...] | None  # of the parameters, if the user named them
-    spread: tuple[int, ...] | None  # the parameters to pass as separate arguments, if any
+    signature: Signature
     shape: tuple[int, ...] = ()  # of the result at one point
     # Whether many points can go in one call, with one theta, or with a column of theta for each.
     takes_points: bool = False
@@ -62,89 +47,102 @@ class UserFunction:
     def checked(
         cls,
         function: Callable[..., Any],
-        theta: Array,
         names: tuple[str, ...] | None,
-        points: Points,
-        *,
+        at: Arguments,
         label: str,
+        *,
+        has_controls: bool = False,
         matrix: bool = False,
+        n_columns: int | None = None,
+        hold: Callable[[Arguments], Arguments] = lambda at: at,
+        ways: list[Signature] | None = None,
     ) -> UserFunction:
         """Try ``function`` on the data, and find the fastest way to call it that is right.
 
-        It must give one value per state or, if ``matrix``, may give one row per state.
+        It must give one value per state, or ``n_columns``. If ``matrix`` it may give rows instead.
+        ``hold`` gives the nearest arguments that it may be called with.
         """
         if not callable(function):
             raise TypeError(f"{label} must be a function (t, x, theta); got {function!r}.")
-        probes = points[np.linspace(0, len(points.t) - 1, _N_PROBES).astype(int)]
-        errors = []
-        for spread in _conventions(function, len(theta), names, points.u.shape[1] > 0):
+        check_order(function, label)
+        probes, errors = at.take(np.linspace(0, len(at.t) - 1, _N_PROBES).astype(int)), []
+        ways = ways or signatures(function, len(at.theta), names, has_controls)
+        if label == "equation":  # which alone must take parameters
+            ways = [own for own in ways if own.spread != ()] or [
+                Signature(names, None, has_controls)
+            ]
+        for signature in ways:
             try:
-                candidate = cls(function, names, spread)._with_shape(theta, probes, label, matrix)
+                found = cls(function, signature)._with_shape(probes, label, matrix, n_columns)
             except ValueError as error:
                 errors.append(error)
                 continue
-            candidate = candidate._with_batches(theta, probes)
-            candidate._check_finite(theta, points, label)
-            return replace(candidate, uses_time=candidate._reads_time(theta, points))
+            found = found._with_batches(hold(_scattered(probes)))
+            return replace(found, uses_time=found._reads_time(at))
         raise errors[0]
 
-    def __call__(self, theta: Array, points: Points) -> Array:
-        """Values, (batches, n, *shape), for ``theta`` of (batches, parameters).
+    def __call__(self, at: Arguments) -> Array:
+        """Values (*shape, n), which are NaN outside the function's domain."""
+        with np.errstate(all="ignore"):
+            if at.theta.ndim == 1 and self.takes_points:
+                return self._at_once(at)
+            if at.theta.ndim == 1:
+                at = at._replace(theta=np.broadcast_to(at.theta, (len(at.t), len(at.theta))).T)
+            if self.takes_columns:
+                return self._at_once(at)
+            if not self.takes_points or not len(at.t):
+                return self._one_by_one(at)
+            edges = np.flatnonzero(np.diff(at.theta, prepend=np.nan, append=np.nan).any(0))
+            runs = (at.take(slice(*pair)) for pair in pairwise(edges))
+            return np.concatenate(
+                [self._at_once(run._replace(theta=run.theta[:, 0])) for run in runs], axis=-1
+            )
 
-        Either may leave out its batch axis. Outside the function's domain the value is NaN.
-        """
-        theta, (n, d) = np.atleast_2d(theta), points.x.shape[-2:]
-        k = max(len(theta), len(points.x) if points.x.ndim == 3 else 1)
-        x, t, u = np.broadcast_to(points.x, (k, n, d)), points.t, points.u
-        if k * n == 0:
-            return np.empty((k, n, *self.shape))
-        if len(theta) == 1 or (self.takes_columns and n < _FEW_POINTS):
-            each = theta[0] if len(theta) == 1 else np.repeat(theta.T, n, axis=1)
-            flat = Points(x.reshape(-1, d), np.tile(t, k), np.tile(u, (k, 1)))
-            return self._at_all(each, flat).reshape(k, n, *self.shape)
-        return np.stack([self._at_all(theta[i], Points(x[i], t, u)) for i in range(k)])
+    def check_finite(self, at: Arguments, label: str) -> None:
+        bad = ~np.isfinite(self(at).reshape(-1, len(at.t))).all(0)
+        if bad.any():
+            i = bad.argmax()
+            raise ValueError(
+                f"{label} returned NaN or infinity at t={at.t[i]:g}, x={at.x[:, i]} with "
+                f"theta0={at.theta}. It must be finite on the data: change theta0, give "
+                "state_bounds, or guard roots and logarithms with np.maximum."
+            )
 
     def _call(self, t: Any, x: Array, theta: Array, u: Array) -> Any:
-        """Copies go in, because some functions work in place."""
-        controls = [u.copy()] if len(u) else []
-        if self.spread is not None:
-            return self.function(t, x.copy(), *theta[list(self.spread)], *controls)
-        theta = theta.copy()
-        if self.names is not None:
-            theta = named = theta.view(NamedArray)
-            named.names = self.names
-        return self.function(t, x.copy(), theta, *controls)
+        return self.function(t, x.copy(), *self.signature.arguments(theta, u))
 
-    def _at_all(self, theta: Array, points: Points) -> Array:
-        with np.errstate(all="ignore"):
-            if self.takes_points or theta.ndim == 2:
-                return self._at_once(theta, points)
-            if self.takes_columns:
-                return self._at_once(theta[:, None].repeat(len(points.t), axis=1), points)
-            values = np.empty((len(points.t), *self.shape))
-            for i, (t, x, u) in enumerate(zip(points.t, points.x, points.u, strict=True)):
-                try:
-                    values[i] = _as_array(self._call(t, x, theta, u)).reshape(self.shape)
-                except (ArithmeticError, ValueError):  # math.sqrt(-1), where NumPy gives NaN
-                    values[i] = np.nan
-            return values
+    def _at_once(self, at: Arguments) -> Array:
+        values = np.empty((*self.shape, len(at.t)))
+        if len(at.t):
+            _fill(values, self._call(at.t.copy() if self.uses_time else at.t, *at[1:]))
+        return values
 
-    def _at_once(self, theta: Array, points: Points) -> Array:
-        values = np.empty((*self.shape, len(points.t)))
-        _fill(values, self._call(points.t.copy(), points.x.T, theta, points.u.T))
-        return values.transpose(-1, *range(len(self.shape)))
+    def _one_by_one(self, at: Arguments, undefined: type[Exception] = ArithmeticError) -> Array:
+        values = np.full((len(at.t), *self.shape), np.nan)
+        for i, point in enumerate(zip(at.t, at.x.T, at.theta.T, at.u.T, strict=True)):
+            try:
+                values[i] = _as_array(self._call(*point)).reshape(self.shape)
+            except undefined:
+                continue
+            except ValueError as error:
+                if not str(error).startswith(_DOMAIN_ERRORS):
+                    error.add_note(f"The function was called with t={point[0]:g}, x={point[1]}.")
+                    raise
+        return np.moveaxis(values, 0, -1)
 
-    def _with_shape(self, theta: Array, probes: Points, label: str, matrix: bool) -> UserFunction:
-        d = probes.x.shape[1]
-        call = f"{label}(t, x, theta{', u' if probes.u.shape[1] else ''})"
-        for t, x, u in zip(probes.t, probes.x, probes.u, strict=True):
+    def _with_shape(
+        self, probes: Arguments, label: str, matrix: bool, n_columns: int | None
+    ) -> UserFunction:
+        d, theta = n_columns or len(probes.x), probes.theta
+        call = f"{label}(t, x, theta{', u' if self.signature.has_controls else ''})"
+        for t, x, u in zip(probes.t, probes.x.T, probes.u.T, strict=True):
             try:
                 with np.errstate(all="ignore"):
                     result = self._call(t, x, theta, u)
             except Exception as error:
                 raise ValueError(
                     f"{call} raised {type(error).__name__}: {error}. It was called with t={t:g}, "
-                    f"x={x} (one entry per column of the data) and theta0={theta}."
+                    f"x={x} (one entry per state) and theta0={theta}."
                 ) from error
             try:
                 shape = _as_array(result).shape
@@ -153,90 +151,60 @@ class UserFunction:
             if matrix and len(shape) == 2 and shape[0] == d:
                 continue
             if shape not in [(d,), (d, 1)] and not (shape == () and (d == 1 or matrix)):
+                each = "column of the data" if n_columns else "state"
                 raise ValueError(
-                    f"{call} must return one value{' or row' if matrix else ''} per state, and "
-                    f"the data has {d}; got shape {shape}. A state that is never observed needs "
-                    "a column of NaN."
+                    f"{call} must return one value{' or row' if matrix else ''} per {each}, and "
+                    f"there are {d}; got shape {shape}."
+                    + ("" if n_columns else " If the states are not the columns, give states=.")
                 )
         return replace(self, shape=shape if matrix else (d,))
 
-    def _with_batches(self, theta: Array, probes: Points) -> UserFunction:
+    def _with_batches(self, probes: Arguments) -> UserFunction:
         """Batch only what gives the same values as single calls: ``x.sum()`` would not."""
-        wobble = np.random.default_rng(0).uniform(0.01, 0.2, (_N_PROBES, len(theta)))
-        thetas = theta + wobble * np.where(theta == 0, 1, -theta)
-        rows = np.arange(_N_PROBES)
 
-        def agrees(batched: Array, each: Array) -> bool:
-            try:
-                with np.errstate(all="ignore"), warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    single = np.concatenate(
-                        [self._at_all(each[i], probes[rows[i : i + 1]]) for i in rows]
-                    )
-                    together = self._at_once(batched, probes)
-            except Exception:
-                return False
-            size = np.abs(np.where(np.isfinite(single), single, 0)).max(0).clip(1e-300)
-            return np.allclose(together / size, single / size, 1e-9, 1e-12, equal_nan=True)
+        def agrees(theta: Array) -> bool:
+            at = probes._replace(theta=theta)
+            each = at._replace(theta=np.broadcast_to(theta.T, probes.theta.T.shape).T)
+            with np.errstate(all="ignore"):
+                single = self._one_by_one(each, Exception).reshape(-1, len(at.t))
+                kept = np.flatnonzero(~np.isnan(single).all(0))
+                try:
+                    together = self._at_once(at.take(kept)).reshape(len(single), -1)
+                except Exception:
+                    return False
+            size = np.abs(np.nan_to_num(single[:, :_N_PROBES], posinf=0, neginf=0)).max(1)[:, None]
+            close = np.isclose(together, single[:, kept], 1e-9, 1e-12 * size, equal_nan=True)
+            return len(kept) > 1 and bool(close.all())
 
-        points, columns = agrees(thetas[0], thetas[0 * rows]), agrees(thetas.T, thetas)
+        points, columns = agrees(probes.theta[:, 0]), agrees(probes.theta)
         return replace(self, takes_points=points, takes_columns=columns)
 
-    def _check_finite(self, theta: Array, points: Points, label: str) -> None:
-        bad = ~np.isfinite(self(theta, points).reshape(len(points.t), -1)).all(1)
-        if bad.any():
-            i = bad.argmax()
-            raise ValueError(
-                f"{label} returned NaN or infinity at t={points.t[i]:g}, x={points.x[i]} with "
-                f"theta0={theta}. It must be finite on the data: change theta0, or guard roots "
-                "and logarithms with np.maximum."
-            )
-
-    def _reads_time(self, theta: Array, points: Points) -> bool:
-        points = points[np.linspace(0, len(points.t) - 1, 200).astype(int)]
-        theta = np.where(theta == 0, 0.1, theta)
-        later = points.t + np.geomspace(1e-3, 1e3, 200) * (np.ptp(points.t) or 1)
+    def _reads_time(self, at: Arguments) -> bool:
+        at = at.take(np.linspace(0, len(at.t) - 1, 200).astype(int))
+        at = at._replace(theta=np.where(at.theta == 0, 0.1, at.theta))
+        later = at.t + np.geomspace(1e-3, 1e3, 200) * (np.ptp(at.t) or 1)
         try:
-            now, *others = (
-                self(theta, replace(points, t=t)) for t in (points.t, points.t[::-1], later)
-            )
+            now, *others = (self(at._replace(t=t)) for t in (at.t, at.t[::-1], later))
         except Exception:  # a table of forcing values that ends with the data
             return True
         return not all(np.array_equal(now, other, equal_nan=True) for other in others)
 
 
-def parameter_names(function: Callable[..., Any], size: int, has_controls: bool) -> list[str]:
-    """The function's own names, if it takes the parameters one by one."""
-    arguments = _argument_names(function, has_controls)[0][:size]
-    spread = _conventions(function, size, None, has_controls)[0] is not None
-    if spread or (size == len(arguments) == 1 and arguments != ["theta"]):
-        return arguments
-    return [f"theta{i}" for i in range(size)]
+def _scattered(probes: Arguments) -> Arguments:
+    """The probes, each with a theta of its own, and then some far from the data.
 
-
-def _argument_names(function: Callable[..., Any], has_controls: bool) -> tuple[list[str], int]:
-    """Positional arguments after ``t`` and ``x``, bar the controls, and how many are required."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        return [], 0
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    required = sum(p.default is p.empty for p in positional) - 2 - has_controls
-    return [p.name for p in positional[2 : len(positional) - has_controls]], required
-
-
-def _conventions(
-    function: Callable[..., Any], size: int, names: tuple[str, ...] | None, has_controls: bool
-) -> list[tuple[int, ...] | None]:
-    """Ways to pass theta, likeliest first: whole, or spread as ``solve_ivp`` spreads ``args``."""
-    arguments, required = _argument_names(function, has_controls)
-    by_position = tuple(range(size))
-    if names is not None and arguments and set(arguments[:size]) <= set(names):
-        by_name = tuple(names.index(argument) for argument in arguments[:size])
-        return [by_name, None] if len(arguments) == 1 else [by_name]
-    if size > 1 and required != 1 and len(arguments) >= size:
-        return [by_position, None]
-    return [None, by_position] if size == 1 or not arguments else [None]
+    Those set off a guard such as ``np.any(x < 0)``, which in a batch would act on every point.
+    """
+    n, rng = len(probes.t), np.random.default_rng(0)
+    wobble = rng.uniform(0.01, 0.2, (len(probes.theta), n))
+    theta = probes.theta[:, None] + wobble * np.where(probes.theta == 0, 1, -probes.theta)[:, None]
+    parts = [probes.t[None], probes.x, theta, probes.u]
+    for i in range(len(parts)):
+        far = [part[:, : len(_WILD)] for part in parts]
+        far[i] = (np.abs(parts[i][:, :n]).max(1, keepdims=True) + 1) * _WILD
+        if len(far[i]):
+            parts = [np.hstack(pair) for pair in zip(parts, far, strict=True)]
+    return Arguments(parts[0][0], *parts[1:])
 
 
 def _as_array(result: Any) -> Array:
@@ -250,7 +218,9 @@ def _as_array(result: Any) -> Array:
 
 def _fill(out: Array, result: Any) -> None:
     """Write a batch's result, in which a constant entry may be a bare number."""
-    if isinstance(result, list | tuple) and out.ndim > 1:
+    if out.ndim == 1:
+        out[...] = result
+    elif isinstance(result, list | tuple):
         for row, entry in zip(out, result, strict=True):
             _fill(row, entry)
     elif np.shape(result) == out.shape[:-1]:

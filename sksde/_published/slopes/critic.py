@@ -14,6 +14,7 @@ _CLIP = 0.01
 _CRITIC_RATE, _THETA_RATE = 1e-3, 0.1
 _CRITIC_STEPS = 5
 _BATCH = 16
+_ADVANCE = 0.25  # share of theta's later travel, past which it has not come to rest
 _MEMORY = 0.9  # of RMSProp
 
 
@@ -100,4 +101,11 @@ def train_against_critic(
         size = max(_MEMORY * size, float(np.linalg.norm(gradient)), 1e-30)
         theta = parameters.clip(theta + _THETA_RATE * axes @ gradient / size)
         history.append(theta)
-    return np.mean(history[n_rounds // 2 :], axis=0), n_rounds, True
+    later = np.array(history[n_rounds // 2 :])
+    path = (later - samples.theta) @ back.T
+    # Circling goes nowhere, while a theta that is still on its way keeps to one direction.
+    advance, travel = (
+        np.linalg.norm(path[-1] - path[0]),
+        np.linalg.norm(np.diff(path, axis=0), axis=1).sum(),
+    )
+    return later.mean(0), n_rounds, len(later) > 1 and advance <= _ADVANCE * travel

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
+from scipy.spatial.distance import cdist
 
 from ..._numerics.arrays import Array
 from .slope_matching import Samples
@@ -16,7 +17,7 @@ def minimise_mmd(
 ) -> tuple[Array, int, bool]:
     """The bandwidth is the median distance at the start. Were it to follow the misfit, the loss
     would be flat far from the optimum."""
-    width = 2 * np.median(_squared_distances(samples.data, samples.model))
+    width = 2 * np.median(cdist(samples.data, samples.model, "sqeuclidean"))
     scale = np.linalg.norm(samples.natural_axes(np.ones(len(samples.theta), bool)), axis=1)
     scale[scale == 0] = 1
     n_values, parameters = samples.data.shape[1], samples.parameters
@@ -38,7 +39,11 @@ def minimise_mmd(
         ),
         options={"maxiter": max_iter, "ftol": 1e-13, "gtol": 1e-4},
     )
-    return parameters.clip(samples.theta + scale * fit.x), fit.nit, fit.status != 1
+    return (
+        parameters.clip(samples.theta + scale * fit.x),
+        fit.nit,
+        fit.status == 0 or np.abs(fit.jac).max() < 1e-2,
+    )
 
 
 def discrepancy(data: Array, model: Array, width: float) -> tuple[float, Array]:
@@ -46,7 +51,7 @@ def discrepancy(data: Array, model: Array, width: float) -> tuple[float, Array]:
 
     The term of the data with themselves is constant, and left out.
     """
-    own, cross = (1 / (1 + _squared_distances(model, other) / width) for other in (model, data))
+    own, cross = (1 / (1 + cdist(model, other, "sqeuclidean") / width) for other in (model, data))
     # Sample i mirrors sample i + n/2, so that pair is no more independent than i with itself.
     n = len(model)
     own[np.arange(n), np.arange(n)] = own[np.arange(n), np.arange(n) - n // 2] = 0
@@ -54,7 +59,3 @@ def discrepancy(data: Array, model: Array, width: float) -> tuple[float, Array]:
     gradient = (cross_weight.sum(1) - own_weight.sum(1))[:, None] * model
     gradient += own_weight @ model - cross_weight @ data
     return own.sum() / (n * (n - 2)) - 2 * cross.mean(), 4 / width * gradient
-
-
-def _squared_distances(left: Array, right: Array) -> Array:
-    return ((left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T).clip(0)

@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 
 import numpy as np
 
-from ..._fitting.parametric.ascent import Ascent
+from ..._fitting.parametric.ascent import Stop, attempts, climb
+from ..._fitting.parametric.fit import CENTRED, UNSTABLE, Fit
 from ..._fitting.parametric.gradient_matching import match_gradients
 from ..._fitting.parametric.information import covariance_root
 from ..._fitting.parametric.likelihood import Likelihood
-from ..._fitting.parametric.maximum_likelihood import attempts, rough_fit
-from ..._fitting.parametric.problem import UNSTABLE, Problem
-from ..._model.known.dynamics import ParametricDynamics
-from ..._model.known.system import Parameters, System
+from ..._fitting.parametric.mesh import carried_to, grid_of, meshed
+from ..._fitting.parametric.objective import Objective
+from ..._fitting.parametric.problem import Problem
+from ..._fitting.parametric.rough import forgiving, rough_fit
+from ..._inference.first_guess import first_trajectory
+from ..._inference.grid import Grid
+from ..._model.covariance import Covariance
+from ..._model.known.parameters import Parameters
+from ..._model.known.parts import KnownModel, with_parts
+from ..._model.known.system import System
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
+from .diffusion import ConstantDiffusion
 from .split import Split, cut_into_windows, fit_split
 from .split_posterior import Draws, draw_around, posterior_means
 from .time_kernels import TimeKernel
 
-_MAX_ROUNDS = 6
+_MAX_ROUNDS, _CENTRING_STEPS = 6, 30
 _LINEAR_ENOUGH, _TRUSTED = 0.02, 0.2  # errors of the linearisation, over the samples' misfit
 
 
@@ -65,7 +73,7 @@ class _Candidate:
 
     split: Split
     means: Draws
-    dynamics: ParametricDynamics
+    model: KnownModel
 
 
 def fit_by_matching(
@@ -76,7 +84,7 @@ def fit_by_matching(
     n_refinements: int,
     rng: np.random.Generator,
     progress: Callable[[str], None],
-) -> tuple[Ascent, TimeKernel]:
+) -> tuple[Fit, TimeKernel]:
     """Fit the variances without the equation, then theta by ``matcher``.
 
     A smooth part that takes up some of the diffusion biases theta, which the split's own marginal
@@ -94,17 +102,16 @@ def fit_by_matching(
     best = _likeliest(problem, candidates, progress)
 
     draws = draw_around(best.means, best.split, windows, n_samples, rng)
-    theta, n_iter, converged = _match(matcher, system, draws, at, best.dynamics.theta)
-    theta = system.with_start_signs(theta, best.means.states, *at)
-    dynamics = replace(best.dynamics, theta=theta).resolving(best.means.states, *at)
-    grid = problem.grid(dynamics.max_step)
+    theta, n_iter, stop = _match(matcher, system, draws, at, best.model.drift.theta)
+    model = with_parts(best.model, theta=theta)
+    trajectory = first_trajectory(model, Grid.of(problem.data, np.inf), problem.spikes)
+    model, objective = meshed(model, trajectory, problem.data), Objective.of(problem)
     try:
-        point = Likelihood.of(
-            dynamics, problem.free_noise, grid, grid.guess(dynamics.start_prior[0])
-        )
+        point = Likelihood.of(model, carried_to(grid_of(model, problem.data), trajectory, model))
+        centre = climb(point, objective, _CENTRING_STEPS, CENTRED, progress)
     except np.linalg.LinAlgError as error:
         raise ValueError(UNSTABLE) from error
-    return Ascent(point, n_iter, converged), best.split.kernel
+    return Fit(problem, point, centre, n_iter, stop, stop is Stop.CONVERGED), best.split.kernel
 
 
 def _candidates(
@@ -115,15 +122,16 @@ def _candidates(
     progress: Callable[[str], None],
 ) -> Iterator[_Candidate]:
     system, at = problem.system, (windows.times, windows.controls)
-    split = fit_split(windows, kernel, problem.form, problem.known_noise, progress)
+    form = ConstantDiffusion(problem.request.diffusion_type, system.units.states.size)
+    split = fit_split(windows, kernel, form, problem.known_noise, progress)
     trend = np.zeros((2, *windows.values.shape))
     for _ in range(n_refinements + 1):
         progress("gradient matching")
         means = posterior_means(split, windows, trend)
         theta = match_gradients(partial(_mean_misfit, system, means, at), system.parameters)
-        dynamics = problem.dynamics(theta, split.diffusion_shape, split.noise)
-        yield _Candidate(split, means, dynamics)
-        trend = _implied_trend(dynamics, split.rate, windows, means.states)
+        model = problem.model(theta, Covariance(split.diffusion, form.kind), split.noise)
+        yield _Candidate(split, means, model)
+        trend = _implied_trend(model, split.rate, windows, means.states)
 
 
 def _likeliest(
@@ -132,12 +140,13 @@ def _likeliest(
     """All are judged under the same variances, since a split's own may be far off."""
     if len(candidates) == 1:
         return candidates[0]
-    forgiving, theta = replace(problem, diffusion_type="diag"), candidates[0].dynamics.theta
-    judges = attempts(lambda start: rough_fit(forgiving, start, 1.0, progress), [theta])
+    theta = candidates[0].model.drift.theta
+    judges = attempts(lambda start: rough_fit(forgiving(problem), start, progress), [theta])
 
     def score(candidate: _Candidate) -> tuple[float, _Candidate]:
-        vector = np.r_[candidate.dynamics.theta, judges[0].vector[len(theta) :]]
-        return np.nan_to_num(judges[0].at(vector).value, nan=-np.inf), candidate
+        model = with_parts(judges[0].model, theta=candidate.model.drift.theta)
+        value = Likelihood.of(model, judges[0].smoothed.advanced()).value
+        return np.nan_to_num(value, nan=-np.inf), candidate
 
     scored = attempts(score, candidates) if judges else []
     return max(scored, key=itemgetter(0))[1] if scored else candidates[0]
@@ -151,15 +160,13 @@ def _model_slopes(system: System, draws: Draws, at: tuple[Array, Array], theta: 
     return system.drift(theta, draws.states, *at) + draws.pull
 
 
-def _implied_trend(
-    dynamics: ParametricDynamics, rate: float, windows: Sequences, states: Array
-) -> Array:
+def _implied_trend(model: KnownModel, rate: float, windows: Sequences, states: Array) -> Array:
     """The ``z`` that the equation gives along these states, and its slope.
 
     A prior mean of zero shrinks every slope, and theta with them. With this as the prior mean,
     only the error in the slopes is shrunk. It solves ``dz/dt = f(x) + rate (x - z)``.
     """
-    drift, jacobian = dynamics.linearise(states, windows.times, windows.controls)
+    drift, jacobian = model.drift.linearise(states, windows.times, windows.controls)
     h, bend = np.diff(windows.times)[:, None], blocks.apply(jacobian, drift)
     increments = h * (drift[1:] + drift[:-1]) / 2 - h**2 * np.diff(bend, axis=0) / 12
     decay = np.exp(-rate * h.clip(0) / 2) * (windows.position[1:, None] > 0)
@@ -171,7 +178,7 @@ def _implied_trend(
 
 def _match(
     matcher: Matcher, system: System, draws: Draws, at: tuple[Array, Array], theta: Array
-) -> tuple[Array, int, bool]:
+) -> tuple[Array, int, Stop]:
     """The matcher takes many steps, so it sees the equation linearised in theta, which is renewed
     until it holds. That spares the user's function, which may be slow."""
     slopes = draws.slopes.reshape(len(draws.slopes), -1)
@@ -188,7 +195,7 @@ def _match(
         )
         samples = Samples(slopes, model, sensitivity, theta, system.parameters)
         goal, steps, converged = matcher(samples)
-        n_iter += steps
+        n_iter = max(n_iter, steps)
         for share in 0.5 ** np.arange(10):
             theta = samples.theta + share * (goal - samples.theta)
             model = model_slopes(theta)
@@ -196,5 +203,5 @@ def _match(
             if error < _TRUSTED:
                 break
         if error < _LINEAR_ENOUGH and share == 1:
-            return theta, n_iter, converged
-    return theta, n_iter, False
+            return theta, n_iter, Stop.CONVERGED if converged else Stop.OUT_OF_STEPS
+    return theta, n_iter, Stop.STALLED

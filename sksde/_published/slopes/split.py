@@ -16,9 +16,9 @@ from autograd import make_vjp
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import Bounds, minimize
 
-from ..._model.known.diffusion import ConstantDiffusion
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
+from .diffusion import ConstantDiffusion
 from .time_kernels import TimeKernel
 
 _JITTER = 1e-8
@@ -35,7 +35,6 @@ class Split:
     shape: Array  # (kernel parameters, states)
     rate: float
     diffusion: Array  # (states, states)
-    diffusion_shape: Array  # the parameters that give it
     noise: Array  # (states,)
 
     def covariances(self, t: Array) -> tuple[Array, Array]:
@@ -79,7 +78,7 @@ def fit_split(
     def unpack(p: Array) -> Split:
         shape, rate, noise = (anp.exp(p[a:b]) for a, b in zip([0, *cuts[:2]], cuts, strict=True))
         noise, rest = noise * free + known, p[cuts[2] :]
-        return Split(kernel, anp.reshape(shape, (-1, d)), rate[0], form(rest), rest, noise)
+        return Split(kernel, anp.reshape(shape, (-1, d)), rate[0], form(rest), noise)
 
     def covariance(p: Array) -> Array:
         split = unpack(p)

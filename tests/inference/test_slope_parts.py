@@ -1,4 +1,4 @@
-"""Derivatives against finite differences, and the split against textbook algebra."""
+"""The parts of MaRS and AReS, against finite differences and textbook algebra."""
 
 import numpy as np
 import pytest
@@ -6,50 +6,12 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
-from sksde._fitting.parametric.likelihood import Likelihood
-from sksde._fitting.parametric.problem import Problem
-from sksde._model.known.diffusion import ConstantDiffusion
-from sksde._model.known.system import Parameters
 from sksde._numerics.sequences import Sequences
 from sksde._published.slopes.critic import Critic
 from sksde._published.slopes.mmd import discrepancy
 from sksde._published.slopes.split import Split, cut_into_windows
 from sksde._published.slopes.split_posterior import draw_around, posterior_means
 from sksde._published.slopes.time_kernels import TIME_KERNELS
-
-
-@pytest.mark.parametrize("kind", ["full", "diag", "scalar", "function"])
-def test_likelihood_gradient(kind):
-    def linear(t, x, p):
-        return [p[0] ** 2 * x[1] + np.sin(t), -p[1] * x[0] - x[1]]
-
-    def root(t, x, p):
-        return [[p[2], 0], [0.3 * p[0], 1 + x[0] ** 2]]
-
-    rng, theta = np.random.default_rng(0), np.array([0.8, 1.3, 0.6])
-    y = rng.standard_normal((20, 2)).cumsum(0) * [1, 3]
-    y[[0, 5], [1, 0]] = np.nan
-    problem = Problem.of(
-        Sequences.join([rng.uniform(0.1, 0.5, 20).cumsum()], [y]),
-        linear,
-        Parameters(theta, theta - np.inf, theta + np.inf),
-        kind,
-        np.full(2, np.nan),
-        root if kind == "function" else None,
-    )
-    shape = rng.normal(-0.5, 0.3, len(problem.form.is_log))
-    model, grid = problem.dynamics(theta, shape, np.array([0.1, 0.2])), problem.grid(0.2)
-    point = Likelihood.of(model, problem.free_noise, grid, grid.guess(np.zeros(2)))
-    steps = 1e-4 * np.eye(len(point.vector))
-    slopes = [(point.at(point.vector + s).value - point.at(point.vector - s).value) for s in steps]
-    assert_allclose(point.gradient, np.array(slopes) / 2e-4, rtol=1e-3, atol=1e-3)
-
-
-def test_the_prior_on_a_full_diffusion_is_half_its_log_determinant():
-    form, shape = ConstantDiffusion("full", np.ones(3)), np.random.default_rng(0).normal(size=6)
-    value, gradient = form.log_prior(shape)
-    assert_allclose(value, np.linalg.slogdet(form(shape))[1] / 2)
-    assert_allclose(gradient, approx_fprime(shape, lambda p: form.log_prior(p)[0]), atol=1e-6)
 
 
 @pytest.mark.parametrize(("name", "shape"), [("rbf", (1.5, 0.7)), ("sigmoid", (1.5, 0.7, 2.0))])
@@ -69,7 +31,7 @@ def test_draws_have_the_moments_of_the_papers_two_step_sampler():
     t, rng = np.array([0, 0.6, 1.5, 2.2, 3.4]), np.random.default_rng(0)
     y, diffusion = rng.standard_normal((5, 2)), np.array([[0.3, 0.1], [0.1, 0.2]])
     noise, rate, kernel = np.array([0.05, 0.1]), 0.7, TIME_KERNELS["rbf"]
-    split = Split(kernel, np.array([[1.0, 1.0], [0.8, 0.8]]), rate, diffusion, np.empty(0), noise)
+    split = Split(kernel, np.array([[1.0, 1.0], [0.8, 0.8]]), rate, diffusion, noise)
     windows = Sequences.join([t - 50], [y])
     means = posterior_means(split, windows, np.zeros((2, 5, 2)))
     draws = draw_around(means, split, windows, 100_000, rng)

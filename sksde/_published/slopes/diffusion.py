@@ -16,7 +16,7 @@ _SMALLEST = 1e-9
 class ConstantDiffusion:
     """Log variances, then for ``"full"`` the entries that mix each state's noise with the earlier.
 
-    ``"scalar"`` is ``g² I`` in the user's units, and ``"none"`` has no parameters.
+    ``"scalar"`` is ``g² I`` in the user's units.
     """
 
     kind: str
@@ -25,8 +25,6 @@ class ConstantDiffusion:
     def __call__(self, parameters: Array) -> Array:
         """``G Gᵀ`` for each row of ``parameters``. autograd can differentiate it."""
         d = len(self.scale)
-        if self.kind == "none":
-            return np.zeros((*parameters.shape[:-1], d, d))
         if self.kind != "full":
             shares = (self.scale.min() / self.scale) ** 2 if self.kind == "scalar" else np.ones(d)
             return anp.exp(parameters)[..., None] * np.diag(shares)
@@ -48,18 +46,10 @@ class ConstantDiffusion:
     def is_log(self) -> Array:
         """Which parameters are log variances."""
         d = len(self.scale)
-        size = {"none": 0, "scalar": 1, "diag": d, "full": d * (d + 1) // 2}[self.kind]
+        size = {"scalar": 1, "diag": d, "full": d * (d + 1) // 2}[self.kind]
         return np.arange(size) < d
 
     @property
     def bounds(self) -> tuple[Array, Array]:
         is_log = self.is_log
         return np.where(is_log, np.log(_SMALLEST), -10), np.where(is_log, np.log(1e3), 10)
-
-    def log_prior(self, parameters: Array) -> tuple[float, Array]:
-        """Half the log-determinant (of one variance, if scalar), and its gradient."""
-        is_log, d = self.is_log, len(self.scale)
-        rows, mixing = np.tril_indices(d, -1)[0][: (~is_log).sum()], parameters[~is_log]
-        norms = 1 + np.bincount(rows, mixing**2, d)
-        value = (parameters[is_log].sum() - np.log(norms).sum()) / 2
-        return value, np.r_[np.full(is_log.sum(), 0.5), -mixing / norms[rows]]
