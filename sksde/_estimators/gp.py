@@ -259,7 +259,10 @@ class GPSDERegressor(_GPRegressor):
     Attributes
     ----------
     lengthscale_ : ndarray of shape (n_states,)
-        Infinite for a column that is constant or a linear function of the others.
+        The shortest in each state. Infinite for a column that is constant or follows from others.
+    output_lengthscales_ : ndarray of shape (n_states, n_states)
+        Row ``i`` has those of state ``i``'s drift. The rows differ if the evidence is for that,
+        with up to six states.
     time_lengthscale_ : float
         In time units.
     diffusion_type_ : str

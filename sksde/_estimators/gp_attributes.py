@@ -24,8 +24,12 @@ def periods_of(average: Average, period: float) -> float | tuple[float, ...] | N
 def fitted_attributes(outcome: Outcome, stochastic: bool) -> dict[str, Any]:
     model, units = outcome.model, outcome.units
     inputs, kernels = model.drift.inputs, model.drift.force.basis.kernels
-    lengthscale = np.full(len(units.states.mean), np.inf)
-    lengthscale[units.states.kept] = kernels[0].kernel.scales[model.layout["position"]]
+    kept, force = units.states.kept, model.drift.force
+    lengthscales = np.full((len(units.states.mean),) * 2, np.inf)
+    for term, signals in zip(kernels, force.signals.T, strict=True):
+        if len(term.recipe.columns) == inputs.time_column:
+            own = np.ix_(kept[np.resize(signals > 0, len(kept))], kept)
+            lengthscales[own] = np.minimum(lengthscales[own], term.kernel.scales[: len(kept)])
     timed = [
         term.kernel.scales[-1] for term in kernels if inputs.time_column in term.recipe.columns
     ]
@@ -34,7 +38,8 @@ def fitted_attributes(outcome: Outcome, stochastic: bool) -> dict[str, Any]:
         "order_": model.layout.order,
         "n_iter_": outcome.n_iter,
         "converged_": outcome.converged,
-        "lengthscale_": lengthscale,
+        "lengthscale_": lengthscales.min(0),
+        "output_lengthscales_": lengthscales,
         "time_lengthscale_": float(timed[0] / units.rate) if inputs.timed else np.inf,
         "random_effects_std_": _effect_sizes(model, units),
         **_inducing_attributes(Equation(model, units)),

@@ -30,6 +30,11 @@ class Process:
         """(outputs, features)."""
         return self.basis.expand(self.weights)
 
+    @property
+    def signals(self) -> Array:
+        """Each kernel's prior variance, (channels, kernels). Zero where a channel lacks it."""
+        return self.variances[:, [part.start for part in self.basis.parts[:-1]]]
+
     def __call__(self, inputs: Array) -> Array:
         """The posterior mean, (outputs, n)."""
         return self.coefficients @ self.basis.features(inputs)

@@ -135,7 +135,7 @@ def outskirts_of(model: LearnedModel, trajectories: list[Trajectory], box: Box) 
 
     nearness = basis.nearness(pool, basis.features(pool))
     covered = np.minimum(nearness.min(1, keepdims=True), _COVERED).clip(1e-6)
-    signals = process.variances[:, [part.start for part in basis.parts[:-1]]]
+    signals = process.signals
     if isinstance(basis, PotentialBasis):
         signals = signals.mean(0) * np.ones((n_forced, 1))
     # A long lengthscale comes with a huge prior variance, which no drift in the data came near.

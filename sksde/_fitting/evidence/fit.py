@@ -20,6 +20,7 @@ from .coarse import along_ridges
 from .damping import with_sound_damping
 from .finish import finish
 from .laws import with_named_terms
+from .own_scales import with_own_lengthscales
 from .regression import Regression
 from .samples import sample_of, sample_size
 from .settings import STRUCTURED, Settings
@@ -59,7 +60,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
         grid = Grid.of(data, _longest_links(data, step), _GAP)
         sample = sample_of(grid, sample_size(data.values.shape[1] * (settings.order or 1)))
         ascent, climb = _choose_order(sample, settings, progress)
-        top, estimate, converged = with_named_terms(ascent, climb)
+        top, estimate, converged = with_named_terms(ascent, with_own_lengthscales(ascent, climb))
         n_iter, innovations = ascent.n_iter, top.here.held[0].filter.innovations
         model, added = along_ridges(estimate.model, estimate.trajectories[0], ascent.stepper.priors)
         estimate = replace(estimate, model=model)

@@ -10,6 +10,7 @@ import numpy as np
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.inducing import KernelTerm
+from ..._numerics.process import Process
 from .assessment import Assessment
 from .bases import distant_scales
 from .regression import (
@@ -77,7 +78,7 @@ class BasisSearch:
             wasteful = tolerance > term.tolerance * 30 and not term.recipe.fill
             if gain > _WORTHWHILE or coarse or wasteful:
                 kernels[i] = term.recipe.resolve(term.log_scales + step, here.pool, tolerance)
-                growth[:, i] = np.exp(log_growth)
+                growth[regression.process.signals[:, i] > 0, i] = np.exp(log_growth)
         if all(new is old for new, old in zip(kernels, basis.kernels, strict=True)):
             return basis, growth
         return replace(basis, kernels=tuple(kernels)), growth
@@ -88,17 +89,17 @@ def bases_for_more(
 ) -> list[tuple[Basis, Array]]:
     """A basis for ``more_data`` times the data, with its prior variances; then perhaps a rival.
 
-    The outputs share their scales, and on few rows the strongest output can set them alone. The
+    Where the outputs share their scales, on few rows the strongest output can set them alone. The
     rival has the shortest of them in every state.
     """
     basis, growth = BasisSearch().proposal(regression, here, more_data)
-    kernels, rivals = [], []
+    kernels, rivals, shared = [], [], regression.process.signals[:, 0].all()
     for term in basis.kernels:
         recipe, scales = term.recipe, term.log_scales
         recipe = recipe if recipe.fill else replace(recipe, limit=min(recipe.limit, limit))
         kernels.append(recipe.resolve(scales, pool, term.tolerance))
         spatial = recipe.free & (np.arange(len(scales)) < basis.n_states)
-        if len(kernels) == 1 and spatial.any() and np.ptp(scales[spatial]) > 1:
+        if len(kernels) == 1 and shared and spatial.any() and np.ptp(scales[spatial]) > 1:
             even = np.where(spatial, scales[spatial].min(), scales)
             rivals.append(recipe.resolve(even, pool, 1e-3))
     bases = [replace(basis, kernels=(first, *kernels[1:])) for first in [kernels[0], *rivals]]
@@ -134,10 +135,18 @@ def _in_basis(
 def carried_variances(regression: Regression, basis: Basis, growth: Array | float) -> Array:
     """The prior variances, laid out for a basis with other inducing points."""
     process = regression.process
-    *kernels, monomials = process.basis.parts
-    signals = process.variances[:, [part.start for part in kernels]] * growth
+    signals, monomials = process.signals * growth, process.basis.parts[-1]
     sizes = [term.size for term in basis.kernels]
     return np.hstack([np.repeat(signals, sizes, axis=1), process.variances[:, monomials]])
+
+
+def determined_weights(process: Process) -> Array:
+    """For each output, how many weights of its kernel on the states the data determine."""
+    first, counts = (process.signals > 0).argmax(1), np.zeros(len(process.weights))
+    for i in np.unique(first):
+        covariances = kernel_posterior(process, process.basis.parts[i])[1]
+        counts[first == i] = covariances.shape[1] - np.trace(covariances, axis1=1, axis2=2)
+    return counts
 
 
 def _tolerance(regression: Regression, part: slice) -> float:

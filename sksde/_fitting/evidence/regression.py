@@ -101,6 +101,7 @@ def covariance_root(information: Array, variances: Array) -> Array:
 
 def _log_prior(basis: Basis, variances: Array) -> float:
     signal = variances[:, [part.start for part in basis.parts[:-1]]] / _LARGE
+    signal = signal[signal > 0]
     shifts = np.concatenate([term.log_scales - term.recipe.typical for term in basis.kernels])
     costs = (variances[:, basis.parts[-1]] > 0) * entry_costs(basis, variances)
     return float(
@@ -111,34 +112,40 @@ def _log_prior(basis: Basis, variances: Array) -> float:
 
 
 def kernel_posterior(process: Process, part: slice) -> tuple[Array, Array]:
-    """Mean and covariance of one kernel term's weights in each channel, over their prior scale."""
+    """Mean and covariance of one kernel term's weights in each channel, over their prior scale.
+
+    A channel whose prior variance is zero does not have the term, and is left out.
+    """
     n_channels, size = process.weights.shape
-    covariances = []
-    for channel in range(n_channels):
+    covariances, channels = [], np.flatnonzero(process.variances[:, part.start])
+    for channel in channels:
         positions, root = process.blocks[channel * len(process.blocks) // n_channels]
         start = np.searchsorted(positions, channel * size + part.start)
         rows = root[start : start + part.stop - part.start]
         covariances.append(rows @ rows.T)
-    signal = process.variances[:, part.start, None]
-    return process.weights[:, part] / np.sqrt(signal), np.array(covariances) / signal[..., None]
+    signal = process.variances[channels, part.start, None]
+    mean = process.weights[channels, part] / np.sqrt(signal)
+    return mean, np.array(covariances) / signal[..., None]
 
 
 def with_best_signals(regression: Regression) -> Regression:
     """Set each kernel term's variance in each channel to its best, given all the others."""
     for part in regression.process.basis.parts[-2::-1]:
         process = regression.process
+        if not (channels := process.variances[:, part.start] > 0).any():
+            continue
         mean, covariance = kernel_posterior(process, part)
         shrinkage, axes = np.linalg.eigh(covariance)
         shrinkage = shrinkage.clip(1e-12, 1)
         # What the data alone say along each axis, in units of the present prior.
         information = (1 / shrinkage - 1)[:, None]
         target = (mean[:, None] @ axes) / shrinkage[:, None]
-        factors = (_VARIANCES / process.variances[:, part.start, None])[..., None]
+        factors = (_VARIANCES / process.variances[channels, part.start, None])[..., None]
         gain = 1 + factors * information
         evidence = (factors * target**2 / gain - np.log(gain)).sum(2) / 2
         evidence += _SHAPE * (np.log(_VARIANCES) - _VARIANCES / _LARGE)
         variances = process.variances.copy()
-        variances[:, part] = _VARIANCES[evidence.argmax(1), None]
+        variances[channels, part] = _VARIANCES[evidence.argmax(1), None]
         if (variances != process.variances).any():
             regression = regress(regression.quadratic, process.basis, variances)
     return regression
@@ -178,7 +185,8 @@ def without_kernels(regression: Regression) -> Regression:
     """The best monomials, with the kernels' variances at their least."""
     quadratic, basis = regression.quadratic, regression.process.basis
     variances = regression.process.variances.copy()
-    variances[:, : basis.parts[-1].start] = _VARIANCES[0]
+    kernels = variances[:, : basis.parts[-1].start]
+    kernels[kernels > 0] = _VARIANCES[0]
     return regress(
         quadratic, basis, best_monomials(quadratic, basis, variances, entry_costs(basis, variances))
     )

@@ -16,9 +16,9 @@ from ..._numerics.named_terms import NamedTerm
 from ..._numerics.process import Process
 from ..._numerics.shapes import Written
 from .candidates import Candidate, multiplied
+from .lengthscales import determined_weights
 from .regression import (
     Regression,
-    kernel_posterior,
     regress,
     with_best_signals,
     without_kernels,
@@ -64,8 +64,7 @@ def looks_like_a_series(process: Process, output: int) -> bool:
 
 def _needs_kernel(process: Process, output: int) -> bool:
     """Whether the data determine more of its weights than the one that its prior keeps alive."""
-    covariance = kernel_posterior(process, process.basis.parts[0])[1][output]
-    return bool(len(covariance) - np.trace(covariance) > 1.5)
+    return bool(determined_weights(process)[output] > 1.5)
 
 
 class TermSearch:
