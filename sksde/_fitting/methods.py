@@ -88,6 +88,7 @@ def _rough(settings: Settings, data: Sequences) -> Settings:
     return replace(
         settings,
         order=1,
+        terms=None,
         lengthscale=smooth if settings.lengthscale is None else settings.lengthscale,
         diffusion_lengthscale=smooth * np.inf
         if settings.diffusion_lengthscale is None

@@ -31,13 +31,17 @@ def _affine(x: Array, c: Array) -> Array:
 
 @dataclass(frozen=True)
 class OneSided:
-    """A shape that is steepest at one edge of the data, over a length ``exp(c)``."""
+    """A shape that is steepest at one edge of the data, over a length ``least + exp(c)``."""
 
     edge: float
     inwards: float  # 1 if the data lie above the edge, and -1 if below
+    least: float = 0.0
+
+    def length(self, c: Array) -> Array:
+        return self.least + np.exp(c[0])
 
     def depth(self, x: Array, c: Array) -> Array:
-        return (x[0] - self.edge) * (self.inwards * np.exp(-c[0]))
+        return (x[0] - self.edge) * (self.inwards / self.length(c))
 
 
 class Exponential(OneSided):

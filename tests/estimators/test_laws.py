@@ -109,6 +109,33 @@ def test_a_saturation_times_another_state_has_honest_errors_and_stays_finite():
     assert np.abs(model.drift(across_the_pole)).max() < 50
 
 
+def test_a_sine_is_found_in_a_path_that_only_the_diffusion_moves():
+    def rates(x):
+        return [-0.3 * x + 1.5 * np.sin(2 * x)]
+
+    data = runs(rates, [[0], [1]], 0.1, ["x"], n=2500, sigma=1.2, noise=0.05)
+    equations = GPSDERegressor().fit(data).equations()
+    truth = {("x", "x"): -0.3, ("x", "sin(a x)"): 1.5}
+    assert coefficients(equations) == pytest.approx(truth, rel=0.25)
+    assert equations.constants["value"].item() == pytest.approx(2, rel=0.05)
+
+
+def test_a_sine_of_many_turns_is_not_taken_for_diffusion():
+    def rates(x, v):
+        return v, 1.2 - 0.3 * v - 2 * np.sin(x)
+
+    data = runs(rates, [[0, 3], [1, 5]], 0.08, ["x", "v"], n=100, noise=np.array([0.4, 0.02]))
+    model, x = GPSDERegressor().fit(data), np.vstack(data)
+    assert model.order_ == 1
+    assert relative_error(model.drift(x)[:, 1], rates(*x.T)[1]) < 0.2
+
+
+def test_rounding_is_not_taken_for_a_sine():
+    data = runs(lambda x: [-x], [[0], [1]], 0.02, ["x"], n=2000, sigma=1.0, noise=0)
+    terms = GPSDERegressor().fit([(3 * own).round() for own in data]).equations().terms
+    assert not terms["term"].str.contains("sin|cos").any()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_polynomial_gains_no_named_term(seed):
     def rates(x, v):

@@ -59,8 +59,7 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], 
     with np.errstate(all="ignore"):
         grid = Grid.of(data, _longest_links(data, step), _GAP)
         sample = sample_of(grid, sample_size(data.values.shape[1] * (settings.order or 1)))
-        ascent, climb = _choose_order(sample, settings, progress)
-        top, estimate, converged = with_named_terms(ascent, with_own_lengthscales(ascent, climb))
+        ascent, (top, estimate, converged) = _choose_order(sample, settings, progress)
         n_iter, innovations = ascent.n_iter, top.here.held[0].filter.innovations
         model, added = along_ridges(estimate.model, estimate.trajectories[0], ascent.stepper.priors)
         estimate = replace(estimate, model=model)
@@ -93,18 +92,26 @@ def _longest_links(data: Sequences, step: float) -> Array:
 
 def _choose_order(grid: Grid, settings: Settings, progress: Callable[[str], None]) -> Attempt:
     ascent, rough = _warm_up(grid, settings, settings.order or 1, progress)
-    first = _best_attempt(ascent, rough.top)
+    first = _best_attempt(ascent, rough.top).refined()
     if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(first.climb.top):
         return first
     ascent, second = _warm_up(grid, settings, 2, progress)
     if second.top.evidence + 3 * second.estimate.gain + CLEAR < rough.top.evidence:
         return first
-    return max(first, _best_attempt(ascent, second.top), key=lambda own: own.merit - 3 * own.order)
+    return max(
+        first,
+        _best_attempt(ascent, second.top).refined(),
+        key=lambda own: own.merit - 3 * own.order,
+    )
 
 
 class Attempt(NamedTuple):
     ascent: Ascent
     climb: Climb
+
+    def refined(self) -> Attempt:
+        """Named terms come last, so that they must beat the kernel at its best."""
+        return self._replace(climb=with_named_terms(self.ascent, with_own_lengthscales(*self)))
 
     @property
     def order(self) -> int:

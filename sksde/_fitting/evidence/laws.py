@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..._model.learned import with_force
+from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.basis import PotentialBasis
 from ..._numerics.process import Process
 from .ascent import Ascent, Climb
-from .candidates import built_in, of_the_user
+from .candidates import built_in, of_the_user, ripples
+from .likelihood import Expansion
 from .regression import Regression, tune
 from .screen import Screen
 from .steps import Assessed, Stride
@@ -26,7 +28,8 @@ def with_named_terms(ascent: Ascent, climb: Climb) -> Climb:
     """``climb``, or one that got higher with named terms."""
     top, settings = climb.top, ascent.settings
     force = top.regression.process
-    if settings.terms is None or isinstance(force.basis, PotentialBasis):
+    unfinished = ascent.n_iter >= settings.max_iter
+    if settings.terms is None or unfinished or isinstance(force.basis, PotentialBasis):
         return climb
     try:
         laws = {j: law for j in range(len(force.weights)) if (law := _search(top, j, ascent))}
@@ -51,10 +54,21 @@ def _search(top: Assessed, output: int, ascent: Ascent) -> Law | None:
         candidates += [of_the_user(term) for term in named if term.size > 1]
     if inputs.plain_variables and looks_like_a_series(force, output):
         variables = _bending(force, top.here.pool, output, inputs.plain_variables)
-        candidates += built_in(local.inputs, variables, user_zeros(settings.units, inputs))
-    if not candidates:
+        nodes, zeros = local.inputs[:, : len(local.grid)], user_zeros(settings.units, inputs)
+        candidates += built_in(nodes, variables, zeros, _errors(local))
+    hints = list(ripples(local, output))
+    if not candidates and not hints:
         return None
-    return TermSearch(Screen.of(local, output, ascent.joint), force, output).best(candidates)
+    screen = Screen.of(local, output, ascent.joint)
+    return TermSearch(screen, force, output, local.inputs).best(candidates, hints)
+
+
+def _errors(local: Expansion) -> Array:
+    """Of each input at each node, or on the link that leads to it if that is more."""
+    inputs = local.model.drift.inputs
+    at_nodes = blocks.diagonal(local.smoothed.covariance)[:, : inputs.n_states]
+    variances = np.maximum(at_nodes, blocks.diagonal(local.blur)).clip(0)
+    return np.pad(np.sqrt(variances.T), [(0, inputs.size - inputs.n_states), (0, 0)])
 
 
 def _bending(force: Process, pool: Array, output: int, variables: list[int]) -> list[int]:

@@ -10,7 +10,6 @@ import numpy as np
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.inducing import KernelTerm
-from ..._numerics.process import Process
 from .assessment import Assessment
 from .bases import distant_scales
 from .regression import (
@@ -138,15 +137,6 @@ def carried_variances(regression: Regression, basis: Basis, growth: Array | floa
     signals, monomials = process.signals * growth, process.basis.parts[-1]
     sizes = [term.size for term in basis.kernels]
     return np.hstack([np.repeat(signals, sizes, axis=1), process.variances[:, monomials]])
-
-
-def determined_weights(process: Process) -> Array:
-    """For each output, how many weights of its kernel on the states the data determine."""
-    first, counts = (process.signals > 0).argmax(1), np.zeros(len(process.weights))
-    for i in np.unique(first):
-        covariances = kernel_posterior(process, process.basis.parts[i])[1]
-        counts[first == i] = covariances.shape[1] - np.trace(covariances, axis1=1, axis2=2)
-    return counts
 
 
 def _tolerance(regression: Regression, part: slice) -> float:

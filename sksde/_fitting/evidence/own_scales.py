@@ -9,8 +9,8 @@ import numpy as np
 from ..._model.learned import with_force
 from ..._numerics.basis import PotentialBasis
 from .ascent import Ascent, Climb
-from .lengthscales import BasisSearch, determined_weights
-from .regression import Regression, regress, retune, with_best_signals
+from .lengthscales import BasisSearch
+from .regression import Regression, kernel_posterior, regress, retune, with_best_signals
 from .steps import Assessed, Stride
 
 _MOST_OUTPUTS = 6  # the cost of a step grows with the square of their number
@@ -26,7 +26,9 @@ def with_own_lengthscales(ascent: Ascent, climb: Climb) -> Climb:
     learned = recipe.free[:n_outputs].all() and not recipe.fill
     if not (learned and 1 < n_outputs <= _MOST_OUTPUTS) or isinstance(force.basis, PotentialBasis):
         return climb
-    if ascent.n_iter >= settings.max_iter or determined_weights(force).max() < _BENT:
+    covariances = kernel_posterior(force, force.basis.parts[0])[1]
+    determined = covariances.shape[1] - np.trace(covariances, axis1=1, axis2=2)
+    if ascent.n_iter >= settings.max_iter or determined.max() < _BENT:
         return climb
     bar = (n_outputs - 1) * len(recipe.free) / 2
     try:

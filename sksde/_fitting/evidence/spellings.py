@@ -61,7 +61,7 @@ def _of_shape(term: NamedTerm, notation: Notation) -> Iterator[Spelling]:
     if shape in (shapes.sine, shapes.logistic):
         yield from _of_line(term, notation)
     elif isinstance(shape, shapes.Exponential):
-        rate = -shape.inwards * np.exp(-c[0]) / size
+        rate = -shape.inwards / shape.length(c) / size
         yield Spelling(
             call("exp", constant("a") * x), {"a": Constant(rate, abs(rate), np.sign(rate))}
         )
@@ -74,7 +74,7 @@ def _of_shape(term: NamedTerm, notation: Notation) -> Iterator[Spelling]:
             yield Spelling(UNIT / (UNIT + (base / k) ** n), constants)
     else:
         assert isinstance(shape, shapes.OneSided)
-        length = np.exp(c[0]) * size
+        length = shape.length(c) * size
         constants = {"K": Constant(length - (shape.edge - origin) * size, length, 0)}
         if isinstance(shape, shapes.Logarithm):
             yield Spelling(call("log", k + x), constants)

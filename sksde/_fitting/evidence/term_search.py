@@ -16,9 +16,9 @@ from ..._numerics.named_terms import NamedTerm
 from ..._numerics.process import Process
 from ..._numerics.shapes import Written
 from .candidates import Candidate, multiplied
-from .lengthscales import determined_weights
 from .regression import (
     Regression,
+    kernel_posterior,
     regress,
     with_best_signals,
     without_kernels,
@@ -29,7 +29,7 @@ _POINTS = 120
 _ROUGH, _CLOSE = 7, 3  # candidates of each kind that each stage takes in
 _RIVAL = 3.0  # log evidence behind the best, within which a second candidate is tried in full
 _POLYNOMIAL = 5.0  # log prior odds for a polynomial over any named terms, beyond their own
-_MOST = 3  # terms in one output
+_MOST, _FURTHER = 3, 3.0  # terms in one output, and further odds against each after the first
 _WIDE = 1e4  # prior variance of a weight that is simply fitted
 
 
@@ -49,7 +49,7 @@ class Law:
 def looks_like_a_series(process: Process, output: int) -> bool:
     """Whether the output takes more weights to bend than a named term would.
 
-    So it does if the data determine its kernel, or if a cubic monomial is not alone. The factors
+    So it does if it needs its kernel, or if a cubic monomial is not alone. The factors
     of a mixed monomial do not count, since centring brings them in.
     """
     monomials, active = (
@@ -63,19 +63,26 @@ def looks_like_a_series(process: Process, output: int) -> bool:
 
 
 def _needs_kernel(process: Process, output: int) -> bool:
-    """Whether the data determine more of its weights than the one that its prior keeps alive."""
-    return bool(determined_weights(process)[output] > 1.5)
+    """Whether the evidence is for its kernel, by the Savage–Dickey ratio at weights of zero."""
+    kernel = (process.signals[output] > 0).argmax()
+    row = np.count_nonzero(process.signals[:output, kernel])
+    mean, covariance = (own[row] for own in kernel_posterior(process, process.basis.parts[kernel]))
+    log_ratio = (mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(covariance)[1]) / 2
+    return bool(log_ratio > _POLYNOMIAL)
 
 
 class TermSearch:
-    def __init__(self, screen: Screen, force: Process, output: int) -> None:
+    def __init__(self, screen: Screen, force: Process, output: int, points: Array) -> None:
         self.screen, self.basis, self.present = screen, force.basis, force.variances[[output]]
         self.base = screen.measure(whitened_features(force, screen.inputs))
-        self.points = screen.inputs[:, :: screen.inputs.shape[1] // _POINTS + 1]
+        self.points = points[:, :: points.shape[1] // _POINTS + 1]
         self.rough = Screen.of_values(self.points, force(self.points)[output])
 
-    def best(self, candidates: Sequence[Candidate]) -> Law | None:
-        """Terms are added one at a time. None if the evidence is not for any."""
+    def best(self, candidates: Sequence[Candidate], hints: list[NamedTerm]) -> Law | None:
+        """Terms are added one at a time. None if the evidence is not for any.
+
+        The ``hints`` are not in the present drift, and go straight to the likelihood.
+        """
         start = with_best_signals(regress(quadratic_of(*self.base), self.basis, self.present))
         best = law = Law([], start, -np.inf)
         values = [
@@ -84,9 +91,12 @@ class TermSearch:
         ]
         for _ in range(_MOST):
             finalists = [
-                self._settled([*law.terms, term], background)
+                self._settled(
+                    [*law.terms, replace(term, odds=term.odds + _FURTHER * bool(law.terms))],
+                    background,
+                )
                 for background in self._backgrounds(law)
-                for term in self._shortlist(candidates, values, law.terms, background)
+                for term in self._shortlist(candidates, values, hints, law.terms, background)
             ]
             top = max(finalists, key=lambda own: own.unaided)
             best = max(best, *finalists, key=lambda own: own.regression.evidence)
@@ -120,6 +130,7 @@ class TermSearch:
         self,
         candidates: Sequence[Candidate],
         values: list[Array],
+        hints: list[NamedTerm],
         found: list[NamedTerm],
         background: Array,
     ) -> list[NamedTerm]:
@@ -137,7 +148,7 @@ class TermSearch:
             for pair in _best_starts(rough, candidate, own)
         ]
         started.sort(key=lambda pair: -pair[0])
-        close = []
+        close = list(hints)
         # More constants always fit the drift better, so only the likelihood compares the kinds.
         for kind in sorted({_kind(term) for _, term in started}):
             terms = [term for _, term in started if _kind(term) == kind][:_ROUGH]
