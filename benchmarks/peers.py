@@ -16,6 +16,7 @@ from sksde import GPSDERegressor
 N_DRAWS = 100
 MAX_LAG = 8
 SUBSTEPS = 4
+THRESHOLDS = (0.02, 0.06, 0.2, 0.6)
 
 
 class Sksde:
@@ -144,24 +145,28 @@ class PySINDy(EquationPeer):
     requires = "pysindy"
 
     def fit(self):
+        even, lead, candidates = self.evenly_spaced(), 4, []
+        for rates in self.models(even):
+            self.rates = rates
+            candidates.append((self.squared_errors(even, lead).sum(), rates))
+        self.rates = min(candidates, key=lambda candidate: candidate[0])[1]
+        # PySINDy has no diffusion: it is what the observation noise leaves unexplained.
+        excess = self.squared_errors(even, lead) - 2 * self.noise**2
+        self.diffusion = np.diag(np.maximum(excess, 0) / (lead * self.dt))
+
+    def models(self, even):
         import pysindy
 
-        even, lead = self.evenly_spaced(), 4
         derivatives = [pysindy.FiniteDifference(order=1)] + [
             pysindy.SmoothedFiniteDifference(smoother_kws={"window_length": n}) for n in (7, 13, 21)
         ]
-        candidates = []
-        for derivative, threshold in itertools.product(derivatives, (0.02, 0.06, 0.2, 0.6)):
-            self.model = pysindy.SINDy(
+        for derivative, threshold in itertools.product(derivatives, THRESHOLDS):
+            model = pysindy.SINDy(
                 optimizer=pysindy.STLSQ(threshold=threshold),
                 feature_library=pysindy.PolynomialLibrary(degree=3),
                 differentiation_method=derivative,
             ).fit(even, t=self.dt)
-            candidates.append((self.squared_errors(even, lead).sum(), self.model))
-        self.model = min(candidates, key=lambda candidate: candidate[0])[1]
-        # PySINDy has no diffusion: it is what the observation noise leaves unexplained.
-        excess = self.squared_errors(even, lead) - 2 * self.noise**2
-        self.diffusion = np.diag(np.maximum(excess, 0) / (lead * self.dt))
+            yield lambda x, model=model: np.asarray(model.predict(x))
 
     def squared_errors(self, sequences, lead):
         x = np.concatenate([rows[:-lead] for rows in sequences])
@@ -169,11 +174,37 @@ class PySINDy(EquationPeer):
             x = self.flow(x, self.dt)
         return np.mean((x - np.concatenate([rows[lead:] for rows in sequences])) ** 2, axis=0)
 
-    def rates(self, x):
-        return np.asarray(self.model.predict(x))
-
     def covariance(self, x):
         return self.diffusion
+
+
+class WeakPySINDy(PySINDy):
+    """The same on integrals against test functions, whose width is chosen with the threshold."""
+
+    def models(self, even):
+        import pysindy
+
+        cubics = pysindy.PolynomialLibrary(degree=3).fit(even[0])
+        np.random.seed(0)  # noqa: NPY002 (PySINDy places its windows with the global generator)
+        for half_width in (2, 4, 8, 16):
+            # A library is tied to one grid of times, so uneven sequences each need their own.
+            libraries, features, slopes = {}, [], []
+            for t, x in zip(self.times, self.states, strict=True):
+                if t.tobytes() not in libraries:
+                    libraries[t.tobytes()] = pysindy.WeakPDELibrary(
+                        pysindy.PolynomialLibrary(degree=3),
+                        spatiotemporal_grid=t,
+                        H_xt=(half_width + 0.5) * self.dt,
+                        K=2 * len(t),
+                    )
+                library = libraries[t.tobytes()]
+                features.append(np.asarray(library.fit_transform(x)))
+                slopes.append(library.convert_u_dot_integral(x))
+            for threshold in THRESHOLDS:
+                # The integrals are small, so the default ridge penalty would swamp them.
+                optimizer = pysindy.STLSQ(threshold=threshold, alpha=1e-6)
+                weights = optimizer.fit(np.vstack(features), np.vstack(slopes)).coef_.T
+                yield lambda x, weights=weights: np.asarray(cubics.transform(x)) @ weights
 
 
 class IncrementGP(Peer):
@@ -236,6 +267,7 @@ PEERS = {
     "SFI": SFI,
     "SFI-closed-form": ClosedFormSFI,
     "PySINDy": PySINDy,
+    "PySINDy-weak": WeakPySINDy,
     "GP": IncrementGP,
     "VAR": VAR,
 }
