@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, cast
 
@@ -17,7 +17,7 @@ from .._fitting.methods import Outcome
 from .._fitting.trend import fit_trend
 from .._model.support import Support
 from .._numerics.sequences import Sequences
-from .._prediction.predictive import Predictive, Simulator
+from .._prediction.predictive import Moments, Predictive, Simulator
 from .base import BaseDynamicsRegressor
 from .gp_attributes import fitted_attributes, periods_of
 from .gp_candidates import read_n_factors, read_request
@@ -42,6 +42,7 @@ class _GPRegressor(BaseDynamicsRegressor):
     period: Any = "auto"
     terms: Any = "auto"
     candidates: Any = "auto"
+    n_hidden: int | str = "auto"
     n_factors: int | str | None = "auto"
     likelihood: Any = "auto"
     censoring: Any = None
@@ -84,6 +85,8 @@ class _GPRegressor(BaseDynamicsRegressor):
         self._described, self._trend = average.simulator, None if reduction else average.trend
         self._periods = request.periods
         self.candidate_weights_ = average.weights
+        self.n_hidden_ = average.hidden.n_hidden if average.hidden else 0
+        self._hidden = average.hidden, reduction
         self.period_ = periods_of(average, settings.period)
         self._curl_free = self.kernel == "curl_free"
         self._found: Law | None = None
@@ -107,6 +110,14 @@ class _GPRegressor(BaseDynamicsRegressor):
                 stacklevel=6,
             )
         self.__dict__.update(fitted_attributes(outcome, self._stochastic))
+
+    def _smooth_states(self, data: Sequences) -> tuple[list[Hashable], Moments]:
+        (labels, shown), (hidden, reduction) = super()._smooth_states(data), self._hidden
+        if hidden is None:
+            return labels, shown
+        unseen = hidden.smooth_hidden(reduction.variables(data) if reduction else data)
+        names = [f"hidden {i + 1}" for i in range(self.n_hidden_)]
+        return [*labels, *names], Moments(*map(np.hstack, zip(shown, unseen, strict=True)))
 
     def decompose(self, X: Any, y: Any = None) -> dict[str, Any]:
         """Split each column into a trend, seasons, the effect of the controls, and the rest.
@@ -228,6 +239,10 @@ class GPSDERegressor(_GPRegressor):
         The models to average, of ``"equation"``, ``"trend"`` and ``"hidden"``. ``"auto"`` is all
         of them, or the equation alone if ``order``, ``method``, ``likelihood``, ``censoring``,
         ``events`` or a structured ``kernel`` is given.
+    n_hidden : "auto" or int, default="auto"
+        The number of hidden states that remember the columns and the controls, up to 64.
+        ``"auto"`` has as many as forecast best, and none where the columns are the whole state.
+        A number is always fitted, and then weighed like any candidate (:doc:`/hidden`).
     n_factors : "auto", int or None, default="auto"
         The number of states behind the columns, if they are fewer. ``"auto"`` looks for up to 10
         behind more than 12 columns. With None each column is a state.
@@ -275,6 +290,8 @@ class GPSDERegressor(_GPRegressor):
         Each candidate's share of the forecasts.
     period_ : float, tuple of float or None
         The length of the season or of each, in time units. None if there is none.
+    n_hidden_ : int
+        The number of hidden states that ``smooth(X, states=True)`` returns beside the columns.
     n_factors_ : int
         The number of states behind the columns, without hidden ones.
     order_ : int
@@ -338,7 +355,7 @@ class GPODERegressor(_GPRegressor):
     ----------
     lengthscale, time_lengthscale, n_inducing, method, kernel, order, period, terms, random_effects
         The model, as for :class:`GPSDERegressor`.
-    candidates, n_factors
+    candidates, n_hidden, n_factors
         The same, but ``"auto"`` leaves out the trend, which is random.
     time, dt, time_unit, controls, circular
         How the data are read, as for :class:`GPSDERegressor`.

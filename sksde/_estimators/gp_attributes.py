@@ -17,7 +17,8 @@ from .._prediction.equation import Equation, Points
 
 def periods_of(average: Average, period: float) -> float | tuple[float, ...] | None:
     """``period`` is the equation's, and zero for none."""
-    periods = average.trend.periods if average.trend and average.weights["trend"] else ()
+    used = any(own.get("trend") for own in (average.weights, average.cold_weights or {}))
+    periods = average.trend.periods if average.trend and used else ()
     return periods if len(periods) > 1 else (period or (*periods, None)[0])
 
 

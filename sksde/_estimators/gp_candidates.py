@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 from .._boundary.clock import Clock
 from .._boundary.periods import calendar_periods
 from .._fitting.average import CANDIDATES, Request
 from .._fitting.evidence.settings import STRUCTURED, Settings
+from .._fitting.hidden import MAX_HIDDEN
 from .._numerics.sequences import Sequences
 from .._published.map import fit_map
 from .checks import check_choice, check_count, is_auto
@@ -19,7 +21,8 @@ from .gp_parameters import read_periods
 def read_request(
     parameters: Mapping[str, Any], settings: Settings, clock: Clock, data: Sequences
 ) -> Request:
-    request = Request(_candidates(parameters, settings), settings)
+    n_hidden = _n_hidden(parameters["n_hidden"])
+    request = Request(_candidates(parameters, settings, n_hidden), settings, n_hidden=n_hidden)
     if settings.method == "map":
         request = replace(request, fit_equation=fit_map)
     if is_auto(parameters["period"]):
@@ -34,24 +37,45 @@ def read_request(
     return replace(request, periods=periods)
 
 
-def _candidates(parameters: Mapping[str, Any], settings: Settings) -> tuple[str, ...]:
+def _n_hidden(given: Any) -> int | None:
+    if is_auto(given):
+        return None
+    if isinstance(given, bool) or not (
+        isinstance(given, Integral) and 0 <= int(given) <= MAX_HIDDEN
+    ):
+        raise ValueError(
+            f"n_hidden must be 'auto' or a whole number from 0 to {MAX_HIDDEN}; got {given!r}."
+        )
+    return int(given)
+
+
+def _candidates(
+    parameters: Mapping[str, Any], settings: Settings, n_hidden: int | None
+) -> tuple[str, ...]:
     equation_only = {
         "method='map'": settings.method == "map",
         "events": settings.events is not None,
         "a likelihood or censoring": bool(settings.families),
         "circular": bool(settings.angles),
     }
+    causes = [cause for cause, asked in equation_only.items() if asked]
+    allowed = CANDIDATES if settings.stochastic else CANDIDATES[::2]
+    if causes and n_hidden:
+        raise ValueError(f"Only the equation takes {causes[0]}, and n_hidden={n_hidden}.")
     if is_auto(given := parameters["candidates"]):
         chosen = settings.order or settings.method != "auto" or settings.kernel in STRUCTURED
-        if chosen or any(equation_only.values()) or not is_auto(parameters["likelihood"]):
-            return ("equation",)
-        return tuple(name for name in CANDIDATES if settings.stochastic or name != "trend")
+        if chosen or causes or not is_auto(parameters["likelihood"]):
+            return ("equation", "hidden") if n_hidden else ("equation",)
+        return tuple(name for name in allowed if name != "hidden" or n_hidden != 0)
     names = list(given) if isinstance(given, list | tuple | set) else [given]
     for name in names or [given]:
-        check_choice(name, "candidates", CANDIDATES if settings.stochastic else CANDIDATES[::2])
-    for cause in (cause for cause, asked in equation_only.items() if asked):
-        if set(names) != {"equation"}:
-            raise ValueError(f"Only the equation takes {cause}, and candidates={given!r}.")
+        check_choice(name, "candidates", allowed)
+    if causes and set(names) != {"equation"}:
+        raise ValueError(f"Only the equation takes {causes[0]}, and candidates={given!r}.")
+    if n_hidden and "hidden" not in names:
+        raise ValueError(f"n_hidden is {n_hidden}, and candidates={given!r} leaves 'hidden' out.")
+    if n_hidden == 0:
+        names = [name for name in names if name != "hidden"] or names
     return tuple(name for name in CANDIDATES if name in names)
 
 

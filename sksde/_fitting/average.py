@@ -6,6 +6,7 @@ The cheap candidates are fitted first, and a costly one only as far as it may st
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -15,15 +16,19 @@ from scipy.special import expit
 from .._model.reduction import Reduction
 from .._model.support import Support
 from .._numerics.sequences import Sequences
+from .._prediction.by_context import ByContext
+from .._prediction.hidden import Hidden
 from .._prediction.mixture import Mixture
 from .._prediction.predictive import Predictive
 from .._prediction.reduced import Reduced
 from .._prediction.supported import Supported
 from .._prediction.trend import Trend
+from .effects import has_population
 from .evidence import Settings
+from .hidden import HeldOut, TooFewSteps, fit_hidden, may_have_hidden_states
 from .learned import fit_equation
 from .methods import Outcome
-from .odds import odds_of_equation
+from .odds import odds_of_equation, odds_of_hidden
 from .trend import first_evidence, fit_trend, is_seasonal
 
 CANDIDATES = ("equation", "trend", "hidden")
@@ -41,6 +46,7 @@ class Request:
     settings: Settings  # of the equation
     periods: tuple[float, ...] = ()  # of the trend
     find_period: bool = False
+    n_hidden: int | None = None  # None to leave it to the data
     fit_equation: EquationFitter = fit_equation
 
 
@@ -53,6 +59,8 @@ class Average:
     trend: Trend | None = None
     reduction: Reduction | None = None
     rough: bool = False  # whether the equation's fit was stopped as hopeless
+    hidden: Hidden | None = None
+    cold_weights: dict[str, float] | None = None  # for a context too short to fill a memory
 
     @property
     def simulator(self) -> Predictive | None:
@@ -66,11 +74,17 @@ class Average:
         return replace(self.equation, units=self.reduction.in_columns(self.equation.units))
 
     def model(self, support: Support) -> Predictive:
-        fitted = {"equation": self.equation and self.equation.fitted, "trend": self.trend}
-        members = {name: own for name, own in fitted.items() if own and self.weights[name]}
-        shares = np.array([self.weights[name] for name in members])
-        model = Mixture((*members.values(),), shares) if len(shares) > 1 else [*members.values()][0]
+        model = self.mixture(self.weights)
+        if self.cold_weights and self.cold_weights != self.weights:
+            model = ByContext(self.mixture(self.cold_weights), model)
         return Supported.if_needed(self._in_columns(model), support)
+
+    def mixture(self, weights: dict[str, float]) -> Predictive:
+        equation = self.equation.fitted if self.equation else None
+        fitted = {"equation": equation, "trend": self.trend, "hidden": self.hidden}
+        members = {name: own for name, own in fitted.items() if own and weights.get(name)}
+        shares = np.array([weights[name] for name in members])
+        return Mixture((*members.values(),), shares) if len(shares) > 1 else [*members.values()][0]
 
     def _in_columns(self, model: Predictive) -> Predictive:
         return Reduced(model, self.reduction) if self.reduction else model
@@ -82,12 +96,52 @@ def fit_average(
     if reduction:
         data = reduction.variables(data)
         request = replace(request, settings=request.settings.reduced(reduction.scale))
+    hidden = partial(_fit_hidden, data, request, seed, progress)
+    if request.candidates == ("hidden",):
+        return Average({"hidden": 1.0}, reduction=reduction, hidden=hidden()[0])
+    found = hidden() if request.n_hidden else None  # first, since it may be refused
     average = _equation_and_trend(data, request, seed, progress)
-    weights = {name: own * (own >= _LEAST) for name, own in average.weights.items()}
-    weights = {
-        name: float(weights.get(name, 0) / sum(weights.values())) for name in request.candidates
-    }
-    return replace(average, weights=weights, reduction=reduction)
+    average = replace(average, weights=_pruned(average.weights, request), reduction=reduction)
+    if not found and "hidden" in request.candidates and _leaves_room(average, data):
+        with suppress(TooFewSteps):
+            found = hidden()
+    return _with_hidden(average, *found, data, request, seed) if found else average
+
+
+def _leaves_room(average: Average, data: Sequences) -> bool:
+    """For hidden states. A memory does not learn how repeated movements differ."""
+    if average.equation and average.equation.method == "paths" and has_population(data):
+        return False
+    return may_have_hidden_states(data, average.mixture(average.weights).residuals)
+
+
+def _pruned(weights: dict[str, float], request: Request) -> dict[str, float]:
+    kept = {name: own for name, own in weights.items() if own >= _LEAST}
+    return {name: float(kept.get(name, 0) / sum(kept.values())) for name in request.candidates}
+
+
+def _fit_hidden(
+    data: Sequences, request: Request, seed: int, progress: Progress
+) -> tuple[Hidden, HeldOut]:
+    settings = request.settings
+    scale = (
+        None if settings.lengthscale is None else float(np.exp(np.log(settings.lengthscale).mean()))
+    )
+    return fit_hidden(data, request.n_hidden, settings.stochastic, seed, progress, scale)
+
+
+def _with_hidden(
+    rest: Average, hidden: Hidden, held_out: HeldOut, data: Sequences, request: Request, seed: int
+) -> Average:
+    season = max(rest.trend.periods, default=0) if rest.trend and rest.weights["trend"] else 0
+    odds = odds_of_hidden(held_out, rest.mixture(rest.weights), data, season, seed)
+    weights, cold = (
+        _pruned({k: (1 - own) * w for k, w in rest.weights.items()} | {"hidden": own}, request)
+        for own in expit(odds)
+    )
+    if not weights["hidden"] and request.n_hidden is None:
+        return rest
+    return replace(rest, weights=weights, hidden=hidden, cold_weights=cold)
 
 
 def _equation_and_trend(
@@ -115,6 +169,8 @@ def _equation_and_trend(
         if odds_of_equation(rough, data, trend.sampled) < -np.log(1 / _LEAST):
             return Average({"trend": 1.0}, rough, trend, rough=True)
     outcome = equation(settings)
+    if outcome.method == "paths":  # it has won on forecasts, and its single steps say little
+        return Average({"equation": 1.0}, outcome)
     short = len(data.times) < _SHORT
     if not (trend or short) and odds_of_equation(outcome, data, first()) > _DECISIVE:
         return Average({"equation": 1.0}, outcome)

@@ -4,6 +4,9 @@ No candidate is the truth about real data, so a gain of Δ in the log evidence o
 as ``2 Δ / √n``. An equation's pull towards its centre is credible only once the data have returned
 there many times, so the prior odds grow with their duration, in radians of their own rate. The
 constants minimise the forecast loss on 350 business, natural and simulated series.
+
+Hidden states are trained on forecasts, so they are weighed by forecasts too, with constants from
+55 machines and signals.
 """
 
 from __future__ import annotations
@@ -12,12 +15,19 @@ import math
 
 import numpy as np
 
+from .._numerics.arrays import Array
+from .._numerics.scoring_rules import crps
 from .._numerics.sequences import Sequences
+from .._prediction.predictive import Predictive
 from .._prediction.trend import Evidence
+from .hidden import HeldOut
 from .methods import Outcome
 
 _EVEN_DURATION = 35.0
 _AGAINST_VELOCITIES = 2.0  # a smooth trend looks like them, and they extrapolate it badly
+_AGAINST_HIDDEN, _PER_SKILL = 1.0, 8.0
+_N_PATHS, _CONTEXT, _N_SEASONS = 32, 20, 4
+_N_ORIGINS = 16
 
 
 def odds_of_equation(outcome: Outcome, data: Sequences, trend: Evidence) -> float:
@@ -35,3 +45,31 @@ def odds_of_equation(outcome: Outcome, data: Sequences, trend: Evidence) -> floa
     prior = 1.6 * math.log(duration / _EVEN_DURATION)
     prior -= _AGAINST_VELOCITIES * (outcome.model.layout.order - 1)
     return float(prior + 2 * gain / np.sqrt(n_values or 1))
+
+
+def odds_of_hidden(
+    held_out: HeldOut, rival: Predictive, data: Sequences, season: float, seed: int
+) -> Array:
+    """Log odds against the ``rival``: after a long context, and after a cold start.
+
+    They grow with the log ratio of the two CRPS, and with the root of the number of forecasts that
+    would cover the held-out rows without overlap. ``season`` is the rival's longest, or zero.
+    """
+    firsts, origins, stops = held_out.windows.at_most(_N_ORIGINS)
+    future, begin = data.windows(origins, stops), data.offsets[data.owner[origins]]
+    length, (earlier, later) = future.lengths.mean(), data.neighbours()
+    n_apart = np.sum(np.minimum(stops, np.append(origins[1:], stops[-1])) - origins) / length
+    n_recent = int(max(_CONTEXT, length / 2, _N_SEASONS * season / np.mean(later - earlier)))
+
+    def loss(model: Predictive, starts: Array) -> Array:
+        start = model.condition(data.windows(np.maximum(starts, begin), origins))
+        draws = model.sample(start, future.blanked(), _N_PATHS, seed)
+        return np.nansum(crps(draws.samples, future.values), axis=0)
+
+    def gain(own: Array, other: Array) -> float:
+        both = (own > 0) & (other > 0)
+        return np.log(other[both] / own[both]).sum() / max(1, both.sum())
+
+    warm = gain(loss(held_out.model, firsts), loss(rival, origins - n_recent))
+    cold = gain(loss(held_out.model, origins - 1), loss(rival, origins - 1))
+    return _PER_SKILL * np.sqrt(n_apart) * np.array([warm, cold]) - _AGAINST_HIDDEN
