@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from .._boundary.drawing.style import GREY, choose, panels, plain, series_styles
@@ -92,12 +93,21 @@ class DecompositionDisplay:
         shape = len(self.parts), len(chosen)
         axes = panels(ax, *shape, (7 / len(chosen) ** 0.5, 1.5), sharex=True).reshape(shape)
         for column, j, style in zip(axes.T, chosen, series_styles(len(chosen)), strict=True):
-            column[0].plot(positions(column[0], self.times), self.values[:, j], color=GREY, lw=0.7)
+            _draw(column[0], self.times, self.values[:, j], color=GREY, lw=0.7)
             column[0].set_title(plain(self.names[j]))
             for panel, part in zip(column, self.parts.values(), strict=True):
-                panel.plot(positions(panel, self.times), part[:, j], color=style["color"], lw=1.2)
+                _draw(panel, self.times, part[:, j], color=style["color"], lw=1.2)
+                if pd.api.types.is_integer_dtype(self.times):
+                    panel.locator_params(axis="x", integer=True, nbins=5)
             finish_time_axis(column, self.times)
         for panel, name in zip(axes[:, 0], self.parts, strict=True):
             panel.set_ylabel(name)
         self.axes_, self.figure_ = axes, axes[0, 0].figure
+        self.figure_.align_ylabels(axes[:, 0])
         return self
+
+
+def _draw(ax: Any, times: pd.Index, values: Array, **style: Any) -> None:
+    """A line, with a dot for each value between two gaps, which the line would not show."""
+    missing = np.pad(np.isnan(values), 1, constant_values=True)
+    ax.plot(positions(ax, times), values, ".-", markevery=missing[:-2] & missing[2:], **style)
