@@ -265,7 +265,7 @@ class GPSDERegressor(_GPRegressor):
         The most steps on the evidence, for each order that is tried. For ``"map"``, see
         :doc:`/paper`.
     tol : float, default=0.1
-        Stop when a step promises less than this in log evidence.
+        Stop when a step promises less than this in log evidence, for each state.
     random_state : int, RandomState or Generator, default=None
         Seeds the forecasts, and the training on paths.
     verbose : int, default=0

@@ -2,7 +2,8 @@
 
 No candidate is the truth about real data, so a gain of Δ in the log evidence of n values counts
 as ``2 Δ / √n``. An equation's pull towards its centre is credible only once the data have returned
-there many times, so the prior odds grow with their duration, in radians of their own rate. The
+there many times, so the prior odds grow with their duration, in radians of their own rate. They fall
+where the data end in a place that they never were before, since it would only extrapolate. The
 constants minimise the forecast loss on 350 business, natural and simulated series.
 
 Hidden states are trained on forecasts, so they are weighed by forecasts too, with constants from
@@ -15,6 +16,7 @@ import math
 
 import numpy as np
 
+from .._model.scale import moments
 from .._numerics.arrays import Array
 from .._numerics.scoring_rules import crps
 from .._numerics.sequences import Sequences
@@ -44,6 +46,7 @@ def odds_of_equation(outcome: Outcome, data: Sequences, trend: Evidence) -> floa
     duration = float(gaps.clip(max=max(1.0, 3 * float(np.median(gaps)))).sum())
     prior = 1.6 * math.log(duration / _EVEN_DURATION)
     prior -= _AGAINST_VELOCITIES * (outcome.model.layout.order - 1)
+    prior -= _beyond(data) ** 2
     return float(prior + 2 * gain / np.sqrt(n_values or 1))
 
 
@@ -73,3 +76,16 @@ def odds_of_hidden(
     warm = gain(loss(held_out.model, firsts), loss(rival, origins - n_recent))
     cold = gain(loss(held_out.model, origins - 1), loss(rival, origins - 1))
     return _PER_SKILL * np.sqrt(n_apart) * np.array([warm, cold]) - _AGAINST_HIDDEN
+
+
+def _beyond(data: Sequences) -> float:
+    """How far the sequences end outside the range of their first three quarters, up to 3 std.
+
+    The middle one of the last three values counts, so that a gross error does not.
+    """
+    values = data.held_values()
+    early = values[data.position < 0.75 * data.lengths[data.owner]]
+    last = np.maximum(data.offsets[1:] - np.arange(1, 4)[:, None], data.offsets[:-1])
+    ends = np.median(values[last], 0)
+    past = np.maximum(ends - np.fmax.reduce(early), np.fmin.reduce(early) - ends)
+    return float(np.nan_to_num(1.5 * past / moments(values)[1]).clip(0, 3).max(1).mean())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -26,6 +26,11 @@ class Recipe:
     limit: int  # of inducing points
     fill: bool = False  # whether to add points up to the limit even once the kernel is resolved
     frequencies: dict[int, float] = field(default_factory=dict)  # as for the kernel
+    room: int = 0  # by which the limit may grow
+
+    def grown(self) -> Recipe:
+        more = min(self.room, 2 * self.limit)
+        return replace(self, limit=self.limit + more, room=self.room - more)
 
     def kernel(self, centres: Array, log_scales: Array) -> Kernel:
         scales, waves = np.split(np.exp(log_scales)[self.groups], [len(self.columns)])

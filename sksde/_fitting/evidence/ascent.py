@@ -104,11 +104,13 @@ class Ascent:
         return finer if finer is not None and finer.trusted_after(point) else None
 
     def climb(self, point: Assessed, n_steps: int, tol: float, stride: Stride) -> Climb:
-        """Step until less than ``tol`` is to be gained. Only the first step looks ``widely``.
+        """Step until less than ``tol`` for each column is to be gained.
 
-        A step that loses evidence is undone, and the next ones are shorter. Near the top the steps
-        are more exact than the Laplace evidence, so there a small loss is let pass.
+        Only the first step looks ``widely``. A step that loses evidence is undone, and the next
+        ones are shorter. Near the top the steps are more exact than the Laplace evidence, so there
+        a small loss is let pass.
         """
+        tol *= point.estimate.model.layout.n_positions
         rate, earlier, best = 1.0, np.inf, point.evidence
         n_values = sum(own.grid.counts.sum() for own in point.here.trajectories)
         for _ in range(min(n_steps, self.settings.max_iter - self.n_iter)):

@@ -26,7 +26,7 @@ _POOL = 1000  # states among which inducing points are picked
 _COVERED, _CELL = 200_000, 0.3  # states searched for rare places, and the size of a place
 _PROBES = 12  # columns that stand for the drift's posterior covariance
 _MAX_SHEARED = 4  # columns, past which correlations are too many to learn as functions
-_HELD = 40_000_000  # numbers that the linearisations kept between passes may take
+_HELD = 60_000_000  # numbers that the linearisations kept between passes may take
 
 
 def pool_of(model: LearnedModel, trajectories: list[Trajectory], size: int = _POOL) -> Array:

@@ -21,7 +21,7 @@ from .user_terms import named_terms
 _AUTO_INDUCING = 100
 _DIFFUSION_INDUCING = 24
 MAX_MIXED = 5  # inputs, past which a fit starts with pure powers alone
-_MAX_COUPLED = 12  # angles, past which their pairs are too many to be candidates
+_MAX_COUPLED = 12  # states, past which their pairs are too many to start with
 _TYPICAL = 1.5  # lengthscale for one input; distances grow with the root of their number
 
 
@@ -37,7 +37,11 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
         limit,
         pool,
     )
-    if settings.n_inducing:
+    if not settings.n_inducing:
+        # A few hundred points cannot cover many inputs, so there they must prove their use first.
+        first = max(limit * MAX_MIXED**2 // max(inputs.time_column, MAX_MIXED) ** 2, 4)
+        recipes = [replace(recipe, limit=first, room=limit - first) for recipe in recipes]
+    else:
         first = limit // (2 * len(recipes) - 1)
         shares = [first, *np.diff(np.linspace(first, limit, len(recipes)).astype(int))]
         recipes = [
@@ -76,6 +80,11 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
     variances[:, basis.parts[-1]] = monomials.degrees <= 1 + structured
     if len(variables) > MAX_MIXED:
         variances /= len(variables)
+    if n_outputs > _MAX_COUPLED and not structured:  # few of so many couplings will stay
+        owners = np.where(monomials.degrees == 1, monomials.factors[:, 0] % n_outputs, -1)
+        variances[:, basis.parts[-1]] = (owners == np.arange(n_outputs)[:, None]) | (
+            monomials.degrees == 0
+        )
     return Process(basis, np.zeros_like(variances), variances)
 
 

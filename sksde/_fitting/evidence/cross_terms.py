@@ -35,7 +35,7 @@ def with_cross_terms(regression: Regression, here: Assessment) -> Regression:
     allowed, found = np.vstack([np.tri(n, k=-1), 1 - np.eye(n)]), {}
     for score in local.smoothed.drift_score[0][:, local.forced].T:
         squares = ((firsts * score) @ x.T) ** 2 / ((firsts * score) ** 2 @ (x**2).T + 1e-300)
-        gains = (squares / 2 - costs) * allowed
+        gains = (squares / 4 - costs) * allowed  # each link's score is counted at both its ends
         for i, j in zip(
             *np.unravel_index(np.argsort(-gains, None)[:_NEW], gains.shape), strict=True
         ):

@@ -131,6 +131,7 @@ def _best_attempt(ascent: Ascent, rough: Assessed) -> Attempt:
     If the fit stalls, a polynomial is tried, and last the rough fit under its plain prior.
     """
     attempts, settings = [Attempt(ascent, _settle(ascent, rough))], ascent.settings
+    n_columns = rough.estimate.model.layout.n_positions
     halfway = (attempts[0].climb.top.evidence + rough.evidence) / 2
 
     def grow(point: Assessed) -> None:
@@ -148,7 +149,7 @@ def _best_attempt(ascent: Ascent, rough: Assessed) -> Attempt:
     if ascent.n_iter >= settings.max_iter < _FEW_STEPS:
         return attempts[0]
     grow(_with_new_tails(ascent.restarted(), rough))
-    if not best().climb.converged or best().climb.estimate.gain > _STALLED:
+    if not best().climb.converged or best().climb.estimate.gain > max(_STALLED, n_columns):
         grow(keep_simple(Stride(kernels=False)))
     if not any(own.climb.converged for own in attempts):
         keep_simple(_PLAIN)

@@ -27,6 +27,7 @@ _WORTHWHILE = 0.25  # gain in log evidence that pays for a new basis
 _RADIUS = 0.8  # the longest step in a log scale
 _LEAP = 3.0  # gain that a distant scale needs, since its expansion is the less exact
 _MISSED = 2.0  # kernel variance left unresolved, over what the data could detect
+_IDLE = 1.5  # determined weights of a kernel that only its prior keeps alive
 _HOPELESS = 0.25  # unresolved share past which a shorter scale cannot be judged
 
 
@@ -72,11 +73,15 @@ class BasisSearch:
         growth = np.ones((len(regression.process.weights), len(kernels)))
         for i, (term, part) in enumerate(zip(basis.kernels, basis.parts, strict=False)):
             step, log_growth, gain = _scoring_step(regression, term, part, self.radius)
-            tolerance = _tolerance(regression, part) / more_data
+            covariances = kernel_posterior(regression.process, part)[1]
+            used = term.size - np.trace(covariances, axis1=1, axis2=2).min()
+            tolerance = _tolerance(regression, part) / (more_data if used > _IDLE else 1)
+            crowded = term.recipe.room > 0 and used > max(term.recipe.limit / 2, 2 * _IDLE)
             coarse = tolerance < term.tolerance / 4 and term.size < term.recipe.limit
             wasteful = tolerance > term.tolerance * 30 and not term.recipe.fill
-            if gain > _WORTHWHILE or coarse or wasteful:
-                kernels[i] = term.recipe.resolve(term.log_scales + step, here.pool, tolerance)
+            if gain > _WORTHWHILE or crowded or coarse or wasteful:
+                recipe = term.recipe.grown() if crowded else term.recipe
+                kernels[i] = recipe.resolve(term.log_scales + step, here.pool, tolerance)
                 growth[regression.process.signals[:, i] > 0, i] = np.exp(log_growth)
         if all(new is old for new, old in zip(kernels, basis.kernels, strict=True)):
             return basis, growth

@@ -19,7 +19,7 @@ def sample_size(n_states: int) -> int:
 
 def sample_of(grid: Grid, size: int) -> Grid:
     """About ``size`` nodes, in evenly spread windows."""
-    if size >= len(grid):
+    if 1.3 * size >= len(grid):
         return grid
     starts = np.linspace(0, len(grid) - _WINDOW, size // _WINDOW).astype(int)
     return grid.take(np.unique(starts[:, None] + np.arange(_WINDOW)))

@@ -104,7 +104,7 @@ class Stepper:
             for i, (may, promised) in enumerate(
                 zip(may_correlate, score.correlation_gains(old), strict=False)
             ):
-                if may and new[i].form == "diag" and promised > _DECISIVE:
+                if may and new[i].form == "diag" and promised > max(_DECISIVE, len(new[i])):
                     new[i], gain = replace(new[i], form="full"), gain + promised
         model = with_covariances(model, new)
         model = replace(

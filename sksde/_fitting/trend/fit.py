@@ -41,11 +41,12 @@ def fit_trend(
     """With ``find_period`` and no ``periods``, a season that the rows clearly show is taken."""
     search = _Search(data, periods, find_period, rough=False)
     n_rows, cycles = len(search.rows.times), 4 * search.layout.periods
+    n_points = int(np.clip(500 / data.values.shape[1], 16, 48))
     # Early rounds only steer the proposal, for which the latest rows will do.
     fewest = cycles[cycles < n_rows].max(initial=100)
     for left in reversed(range(int(np.clip(np.log2(n_rows / 10), 1, 8)))):
         size = int(max(n_rows / 2.8 ** (left // 2), fewest))
-        search.round(48, size if size < 0.7 * n_rows else n_rows)
+        search.round(n_points, size if size < 0.7 * n_rows else n_rows)
         progress("trend")
         if search.n_rows == n_rows and search.sampler.n_effective(_TEMPER) >= _N_EFFECTIVE:
             break
