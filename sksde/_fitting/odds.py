@@ -1,9 +1,9 @@
 """How the candidates of an average are weighed.
 
-No candidate is the truth about real data, so a gain of Δ in the log evidence of n values counts
-as ``2 Δ / √n``. An equation's pull towards its centre is credible only once the data have returned
-there many times, so the prior odds grow with their duration, in radians of their own rate. They fall
-where the data end in a place that they never were before, since it would only extrapolate. The
+No candidate is the truth about real data, so a gain of Δ in the log evidence of n values counts as
+``2 Δ / √n``. An equation's pull towards its centre is credible only once the data have returned
+there many times, so the prior odds grow with their duration, in radians of their own rate. They
+fall where the data end in a place that they never were before, since it would only extrapolate. The
 constants minimise the forecast loss on 350 business, natural and simulated series.
 
 Hidden states are trained on forecasts, so they are weighed by forecasts too, with constants from

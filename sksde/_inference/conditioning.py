@@ -97,8 +97,10 @@ def _posterior(model: StateSpace, trajectory: Trajectory, robust: bool) -> Smoot
 def filters(model: StateSpace, data: Sequences, *, robust: bool) -> Iterator[tuple[Filter, Array]]:
     """The `posteriors` as filters, each with the numbers among its rows that it answers for."""
     for smoothed, nodes in posteriors(model, data, robust=robust):
-        again = smooth(model, anchored(smoothed, Filter(smoothed).mean), tol=model.tolerance / 3)
-        yield Filter(again), np.searchsorted(smoothed.grid.rows, nodes)
+        own = Filter(smoothed)
+        if model.diffusion.varies:
+            own = Filter(smooth(model, anchored(smoothed, own.mean), tol=model.tolerance / 3))
+        yield own, np.searchsorted(smoothed.grid.rows, nodes)
 
 
 def final_states(model: StateSpace, data: Sequences, since: States | None = None) -> States:

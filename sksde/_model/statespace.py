@@ -79,6 +79,10 @@ class Doubt(Protocol):
 
 
 class Diffusion(Protocol):
+    @property
+    def varies(self) -> bool:
+        """Whether it may depend on the states."""
+
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
         """``G Gᵀ``, (n, states, states)."""
 
@@ -127,6 +131,7 @@ class StateSpace(Generic[DriftT, DiffusionT]):
     events: Events | None = None
     max_step: float = 0.25  # the longest step of the integrator that resolves the drift
     corrector: bool = True  # whether a step averages the drift at its ends, or is Euler's
+    multistep: bool = False  # whether the steps are short enough to share their slopes
     shoots: bool = False  # whether links and steps follow the flow of a `Flowing` drift instead
     stochastic: bool = True  # if it shoots: whether there is any diffusion
     scatters: bool = False  # whether random effects may enter the diffusion

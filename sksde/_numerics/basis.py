@@ -60,6 +60,14 @@ class Basis:
         ]
         return np.concatenate(slopes, axis=1)
 
+    def slopes(self, inputs: Array, features: Array, coefficients: Array) -> Array:
+        """Derivatives of ``coefficients @ features`` in the states, (states, outputs, n)."""
+        first, *rest = (
+            term.slopes(inputs, features[part], coefficients[:, part], self.n_states)
+            for term, part in zip(self._terms, self.parts, strict=True)
+        )
+        return sum(rest, first)
+
     def pull_back(self, inputs: Array, features: Array, cotangent: Array) -> Array:
         """Gradient of ``sum(cotangent * features)`` in the states, (states, n)."""
         first, *rest = (
@@ -133,6 +141,9 @@ class PotentialBasis(Basis):
         steps = nudge * np.eye(self.n_states, len(inputs), dtype=inputs.dtype)[..., None]
         slopes = [self.features(inputs + step) - self.features(inputs - step) for step in steps]
         return np.array(slopes) / (2 * nudge)
+
+    def slopes(self, inputs: Array, features: Array, coefficients: Array) -> Array:
+        return coefficients @ self.gradient(inputs, features)
 
     def pull_back(self, inputs: Array, features: Array, cotangent: Array) -> Array:
         return np.einsum("jfn,fn->jn", self.gradient(inputs, features), cotangent)

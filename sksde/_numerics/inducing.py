@@ -78,6 +78,9 @@ class KernelTerm:
     def gradient(self, inputs: Array, values: Array, n_columns: int) -> Array:
         return self.kernel.gradient(inputs[self.recipe.columns], values, n_columns)
 
+    def slopes(self, inputs: Array, values: Array, coefficients: Array, n_columns: int) -> Array:
+        return self.kernel.slopes(inputs[self.recipe.columns], values, coefficients, n_columns)
+
     def pull_back(self, inputs: Array, values: Array, cotangent: Array, n_columns: int) -> Array:
         return self.kernel.pull_back(inputs[self.recipe.columns], values, cotangent, n_columns)
 

@@ -12,6 +12,7 @@ from .arrays import Array
 from .sequences import Sequences
 
 BOUND = 1e9  # standard deviations at which a path that explodes is held
+RESTART = 32  # steps, so that paths are the same however they are cut into multiples of this
 _SLACK = 1e-6  # so that rounding in the times cannot add a step
 
 # One whole step of any length, from states, times, lengths, controls and standard normal numbers.
@@ -105,6 +106,7 @@ def integrate(
     bounds: Array | None = None,
     leap: Leap | None = None,
     paths_innermost: bool = False,
+    multistep: bool = False,
 ) -> Array:
     """States before the first step and after each one, (steps + 1, paths, sequences, states).
 
@@ -114,6 +116,10 @@ def integrate(
     ``jumps`` are added to its kicks. ``impulses`` scale and then shift the states before each step.
     Paths are reflected at the ``bounds``, (2, states). A ``leap`` takes the place of the field.
     A field that works on one state at a time is faster with the ``paths_innermost`` in memory.
+
+    With ``multistep`` a step starts from the slope that the one before ended on, carried a quarter
+    of a step further. That has the corrector's error at half its cost, but is stable only up to
+    ``h |λ| = 2/3``, and needs a drift that nothing interrupts.
     """
     lengths = spread_lengths(steps, start)
     halves, ends = lengths / 2, steps.times + steps.lengths
@@ -123,21 +129,26 @@ def integrate(
     else:
         states = np.empty((len(lengths) + 1, *start.shape), start.dtype)
         increments = noise * np.sqrt(lengths)[:, None]
-    states[0] = start
+    states[0] = slope = last = start
+    reach = np.minimum(lengths[1:] / (4 * lengths[:-1] + 1e-300), 0.5) if multistep else lengths
     with np.errstate(all="ignore"):
         for k, (t, u) in enumerate(zip(steps.times, steps.controls, strict=True)):
             x, new = states[k], states[k + 1]
             if impulses is not None:
                 x = x * impulses[0][k] + impulses[1][k]
-            if leap is None:
-                slope = field.drift(x, t, u)
-                np.add(x + field.kick(x, t, u, increments[k]), lengths[k] * slope, out=new)
-            else:
+            if leap is not None:
                 new[:] = leap(x, t, steps.lengths[k], u, noise[k])
+            else:
+                if multistep and k % RESTART:
+                    slope, guess = last, last + reach[k - 1] * (last - slope)
+                else:
+                    slope = guess = field.drift(x, t, u)
+                np.add(x + field.kick(x, t, u, increments[k]), lengths[k] * guess, out=new)
             if jumps is not None:
                 new += jumps[k]
             if corrector and leap is None:
-                new += halves[k] * (field.drift(new, ends[k], u) - slope)
+                last = field.drift(new, ends[k], u)
+                new += halves[k] * (last - slope if guess is slope else last + slope - 2 * guess)
             if bounds is not None:
                 new.clip(*bounds, out=new)
             if not np.vdot(flat := new.ravel("K"), flat) < BOUND**2:

@@ -73,6 +73,16 @@ class Kernel:
         gradient *= self.scales[:n_columns, None, None] ** -2.0
         return gradient
 
+    def slopes(self, inputs: Array, values: Array, coefficients: Array, n_columns: int) -> Array:
+        """``coefficients @ gradient``, without that large array."""
+        if self.frequencies or isinstance(self, SpectralMixture):
+            return coefficients @ self.gradient(inputs, values, n_columns)
+        slope, centres = self.slope(inputs, values), self.centres.T[:n_columns, None]
+        slopes = (coefficients * centres) @ slope - inputs[:n_columns, None] * (
+            coefficients @ slope
+        )
+        return slopes * self.scales[:n_columns, None, None] ** -2.0
+
     def pull_back(self, inputs: Array, values: Array, cotangent: Array, n_columns: int) -> Array:
         """Gradient of ``sum(cotangent * values)`` in the first columns."""
         if self.frequencies or isinstance(self, SpectralMixture):

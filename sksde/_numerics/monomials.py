@@ -170,6 +170,16 @@ class Monomials:
             gradient[:, monomial[chained]] += inner[:, extra(column[chained])] * product[chained]
         return gradient if slope is None else gradient * slope[:n_columns, None]
 
+    def slopes(self, inputs: Array, values: Array, coefficients: Array, n_columns: int) -> Array:
+        """``coefficients @ gradient``, from the derivatives that are not zero."""
+        if self._extras:
+            return coefficients @ self.gradient(inputs, values, n_columns)
+        (column, monomial, power, left), (inputs, slope) = self._derivatives, self._squash(inputs)
+        product, weighted = self._multiply(inputs, left), coefficients[:, monomial] * power
+        by_column = column == np.arange(n_columns)[:, None]
+        slopes = np.array([weighted[:, own] @ product[own] for own in by_column])
+        return slopes if slope is None else slopes * slope[:n_columns, None]
+
     def pull_back(self, inputs: Array, values: Array, cotangent: Array, n_columns: int) -> Array:
         """Gradient of ``sum(cotangent * values)`` in the first columns."""
         if self._extras:

@@ -42,7 +42,7 @@ class Process:
     def linearise(self, inputs: Array) -> tuple[Array, Array]:
         """The mean and its derivatives in the states, (states, outputs, n)."""
         features = self.basis.features(inputs)
-        slopes = self.coefficients @ self.basis.gradient(inputs, features)
+        slopes = self.basis.slopes(inputs, features, self.coefficients)
         return self.coefficients @ features, slopes
 
     def deviations(self, unit: Array) -> Array:

@@ -12,7 +12,7 @@ from .._inference.conditioning import States
 from .._model.statespace import Flowing, StateSpace
 from .._numerics.arrays import Array
 from .._numerics.blocks import symmetric_root
-from .._numerics.integrator import Schedule, integrate
+from .._numerics.integrator import RESTART, Schedule, integrate
 from .._numerics.sequences import Sequences
 
 MAX_STEPS = 2_000_000  # of one sequence
@@ -92,6 +92,7 @@ def _blocks(
     means = np.broadcast_to(start.mean, (n_paths, *roots.shape[:2]))
     jumps = model.jumps if model.jumps and model.jumps.rate else None
     bounds, is_light = _path_bounds(model), model.doubt is not None
+    unit = RESTART if model.multistep else 1
     width = _WIDTH * (8 if is_light else 1)  # a known equation has no features
     for paths, own_seed, rng in path_blocks(n_paths, seed):
         size, leap = paths.stop - paths.start, None
@@ -113,7 +114,7 @@ def _blocks(
             while done < len(rows):
                 n_running = max(1, np.count_nonzero(totals[group] > taken))
                 x = x[:, :n_running] if taken else x
-                stop = min(taken + max(1, _BLOCK // x.size), int(due[-1]))
+                stop = min(taken + unit * max(1, _BLOCK // x.size // unit), int(due[-1]))
                 steps = schedule.steps(group[: x.shape[1]], taken, stop)
                 shape = stop - taken, *x.shape[:2], n_states + (jumps is not None)
                 noise = _normal(rng, shape, shared)
@@ -129,6 +130,7 @@ def _blocks(
                     bounds,
                     leap,
                     paths_innermost=is_light,
+                    multistep=model.multistep,
                 )
                 reached = slice(done, np.searchsorted(due, stop, side="right"))
                 if reached.stop > done:

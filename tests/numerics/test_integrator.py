@@ -120,3 +120,28 @@ def test_adjoint_agrees_with_finite_differences_for_other_features(structured):
 
     slope = (loss(coefficients + 1e-6 * direction) - loss(coefficients - 1e-6 * direction)) / 2e-6
     assert np.vdot(grad(loss)(coefficients), direction) == pytest.approx(slope, rel=1e-5)
+
+
+def test_shared_slopes_cost_half_and_are_as_exact_on_uneven_steps():
+    calls, lengths = [], np.random.default_rng(0).uniform(0.03, 0.07, (200, 1))
+    steps = Steps(lengths.cumsum(0) - lengths, lengths, np.empty((200, 1, 0)))
+
+    def turn(x, t, u):
+        calls.append(t)
+        return x[..., ::-1] * [1, -1]
+
+    def miss(multistep):
+        field, start = SimpleNamespace(drift=turn, kick=lambda *_: 0), np.array([[[0.0, 1.0]]])
+        end = integrate(field, start, steps, np.zeros((200, 1, 1, 2)), True, multistep=multistep)
+        return np.linalg.norm(end[-1] - [np.sin(lengths.sum()), np.cos(lengths.sum())])
+
+    shared = miss(True)
+    assert len(calls) < 210
+    assert shared < 1.3 * miss(False) < 0.01
+
+
+def test_shared_slopes_keep_the_stationary_variance():
+    field = SimpleNamespace(drift=lambda x, t, u: -30 * x, kick=lambda x, t, u, dw: 60**0.5 * dw)
+    noise = np.random.default_rng(0).standard_normal((100, 5000, 1, 1))
+    paths = integrate(field, noise[0], even_steps(100), noise, True, multistep=True)
+    assert paths[20:].var() == pytest.approx(1, abs=0.05)

@@ -23,6 +23,7 @@ _SCALE_MARGIN = 1.5  # by which the log of the diffusion may pass its range on t
 _COVERED = 0.6  # the kernel's value one lengthscale from an inducing point
 _TREND = 0.5  # mean rate of change, over its spread, from which a state has a trend
 _POINTS = 300
+_MULTISTEP = 0.4  # step times the greatest speed, well within that rule's limit of stability
 
 
 def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> LearnedModel:
@@ -52,7 +53,15 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
     max_step = min(angle / typical, 1 / max(speeds.max(), 1e-9), link)
     drift = replace(model.drift, force=model.drift.force.confined(box), outskirts=outskirts)
     start = _start(model, trajectories[0])
-    return replace(model, drift=drift, diffusion=diffusion, start=start, max_step=float(max_step))
+    interrupted = model.events is not None or columns.time_column > columns.n_states
+    return replace(
+        model,
+        drift=drift,
+        diffusion=diffusion,
+        start=start,
+        max_step=float(max_step),
+        multistep=bool(max_step * speeds.max() < _MULTISTEP and not interrupted),
+    )
 
 
 def _start(model: LearnedModel, trajectory: Trajectory) -> Start:

@@ -20,7 +20,7 @@ from .regression import Quadratic
 
 _SETTLED = 0.15  # a move of the states this small leaves the linearisation good
 _MAX_CURVED = 4  # columns, past which second derivatives cost more than the rest of a step
-SLOPE_POINTS = 400
+SLOPE_POINTS, _SLOPES = 400, 8000  # the most points, and slopes at them, that stand for all
 
 
 def allows_for_curvature(model: LearnedModel) -> bool:
@@ -110,7 +110,8 @@ class Expansion:
         It is about what the slopes would be measured to if the states varied by their blur. Left
         out, rough features seem to gain evidence from what is only noise in that gradient.
         """
-        stride, forced = len(self.grid) // SLOPE_POINTS + 1, self.forced
+        stride = len(self.grid) // min(SLOPE_POINTS, _SLOPES // len(slopes)) + 1
+        forced = self.forced
         starts, some = slice(0, len(self.grid) - 1, stride), slice(1, None, stride)
         of_links = self.smoothed.step_score_covariance[:, forced, forced]
         precision = np.einsum("n,nij->ij", self.grid.steps**2, of_links)

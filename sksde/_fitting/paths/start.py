@@ -73,7 +73,10 @@ class Start:
         assert model.drift.outskirts is not None
         outskirts = outskirts_of(model, [fit.trajectory], model.drift.outskirts.box)
         model = replace(
-            model, drift=replace(model.drift, outskirts=outskirts), max_step=course.max_step
+            model,
+            drift=replace(model.drift, outskirts=outskirts),
+            max_step=course.max_step,
+            multistep=False,
         )
         return cls(model, jolts, flat.T @ flat / len(flat))
 

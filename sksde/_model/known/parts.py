@@ -99,6 +99,11 @@ class KnownDiffusion(_Part):
     def stochastic(self) -> bool:
         return self.q is not None or self.system.diffusion_function is not None
 
+    @property
+    def varies(self) -> bool:
+        """Even a constant one may, by the slack that smoothing adds."""
+        return True
+
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
         return 0 * self._own(x, t, u) if self.is_slack else self._own(x, t, u)
 

@@ -19,6 +19,7 @@ _LEAST_SIGMA = 0.1  # for smoothing only, which needs some slack in every step
 class ScalarDiffusion:
     inputs: Inputs
     sigma: Process | None  # an ODE has none
+    varies = True
 
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
         return self._signed(x, t, u)[..., None] ** 2 * np.eye(x.shape[1])
