@@ -110,6 +110,8 @@ class MaRSRegressor(SlopeMatchingRegressor):
         Leading rows of a sequence that :meth:`predict` may see.
     n_paths : int, default=200
         Simulated paths behind a forecast.
+    n_jobs : int, default=None
+        Workers for large forecasts. -1 is all processors.
     random_state : int, RandomState or Generator, default=None
         Seeds the samples and the forecasts.
     verbose : int, default=0
@@ -217,6 +219,8 @@ class AReSRegressor(SlopeMatchingRegressor):
         Leading rows of a sequence that :meth:`predict` may see.
     n_paths : int, default=200
         Simulated paths behind a forecast.
+    n_jobs : int, default=None
+        Workers for large forecasts. -1 is all processors.
     random_state : int, RandomState or Generator, default=None
         Seeds the samples and the forecasts.
     verbose : int, default=0

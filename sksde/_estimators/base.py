@@ -22,5 +22,6 @@ class BaseDynamicsRegressor(ForecastingRegressor, TransitionQueries):
     controls: Any = None
     n_context: int = 1
     n_paths: int = 200
+    n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0

@@ -41,6 +41,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     controls: Any
     n_context: int
     n_paths: int
+    n_jobs: int | None
     random_state: Any
     verbose: int
     likelihood: Any = "auto"
@@ -189,6 +190,8 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
                 raise ValueError(f"dt must be positive and finite, got {self.dt!r}.")
         check_count(self.n_context, "n_context")
         check_count(self.n_paths, "n_paths")
+        if self.n_jobs is not None and not check_scalar(self.n_jobs, "n_jobs", Integral):
+            raise ValueError("n_jobs must not be 0. Use None for one worker, or -1 for all.")
         check_scalar(self.verbose, "verbose", Integral, min_val=0)
 
     def _describe(self, schema: Schema, batch: Batch) -> None:

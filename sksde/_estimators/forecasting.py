@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._boundary.horizon import future_after, read_future
 from .._numerics.sequences import Sequences
 from .._prediction.predictive import Belief, Moments, Predictive
 from .._prediction.query import Query
+from .._prediction.workers import draws_in_parts, moments_in_parts
 from .checks import check_count
 from .limits import check_sample_size
 from .scoring import ScoringMethods
@@ -44,8 +46,11 @@ class ForecastingRegressor(ScoringMethods):
         std : like ``mean``
             Only with ``return_std``.
         """
-        batch, query = self._query(X)
-        mean, std = query.moments(self._model, check_count(self.n_paths, "n_paths"), self._seed)
+        (batch, ask), n_paths = self._asking(X), check_count(self.n_paths, "n_paths")
+        model, seed = self._model, self._seed
+        mean, std = moments_in_parts(
+            lambda data: ask(data).moments(model, n_paths, seed), batch.data, n_paths, self.n_jobs
+        )
         return (batch.write(mean), batch.write(std)) if return_std else batch.write(mean)
 
     def predict_distribution(
@@ -67,9 +72,10 @@ class ForecastingRegressor(ScoringMethods):
         forecast : Forecast, or a list with one for each sequence
             Its times are sorted.
         """
-        batch, query = self._query(X)
+        batch, ask = self._asking(X)
         n_samples = self._n_samples(n_samples, len(batch.data.times))
-        draws = query.draws(self._model, n_samples, self._seed_for(random_state))
+        draw, seed = partial(ask(batch.data).draws, self._model), self._seed_for(random_state)
+        draws = draws_in_parts(draw, batch.data, n_samples, seed, self.n_jobs)
         return batch.forecasts(*draws, self._angles)
 
     def forecast(
@@ -200,13 +206,13 @@ class ForecastingRegressor(ScoringMethods):
         """The states' labels, and their posterior at each row in the user's units."""
         return self._schema.style.labels, self._model.smooth(data)
 
-    def _query(self, X: Any) -> tuple[Batch, Query]:
+    def _asking(self, X: Any) -> tuple[Batch, Callable[[Sequences], Query]]:
+        """The rows, and what is asked of any of their sequences."""
         check_is_fitted(self)
         if self._training is not None:
-            batch = self._read(X)
-            return batch, Query.around(self._training, batch.data)
-        batch = self._read_states(X)
-        return batch, Query.after_context(batch.data, check_count(self.n_context, "n_context"))
+            return self._read(X), partial(Query.around, self._training)
+        n_context = check_count(self.n_context, "n_context")
+        return self._read_states(X), partial(Query.after_context, n_context=n_context)
 
     def _n_samples(self, n_samples: int | None, n_times: int) -> int:
         n_samples = check_count(self.n_paths if n_samples is None else n_samples, "n_samples")
@@ -216,8 +222,9 @@ class ForecastingRegressor(ScoringMethods):
     def _sample(
         self, model: Predictive, start: Belief, future: Future, n_samples: int, random_state: Any
     ) -> Any:
-        seed = self._seed_for(random_state)
-        return future.forecasts(*model.sample(start, future.data, n_samples, seed), self._angles)
+        draw, seed = partial(model.sample, start, future.data), self._seed_for(random_state)
+        draws = draws_in_parts(draw, future.data, n_samples, seed, self.n_jobs)
+        return future.forecasts(*draws, self._angles)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

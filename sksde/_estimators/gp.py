@@ -261,6 +261,9 @@ class GPSDERegressor(_GPRegressor):
         Leading rows of a sequence that :meth:`predict` may see.
     n_paths : int, default=200
         Simulated paths behind a forecast.
+    n_jobs : int, default=None
+        Workers for the candidates and for large forecasts, with the same result for any number.
+        -1 is all processors.
     max_iter : int, default=100
         The most steps on the evidence, for each order that is tried. For ``"map"``, see
         :doc:`/paper`.
@@ -359,7 +362,7 @@ class GPODERegressor(_GPRegressor):
         The same, but ``"auto"`` leaves out the trend, which is random.
     time, dt, time_unit, controls, circular
         How the data are read, as for :class:`GPSDERegressor`.
-    n_context, n_paths, max_iter, tol, random_state, verbose
+    n_context, n_paths, n_jobs, max_iter, tol, random_state, verbose
         As for :class:`GPSDERegressor`, whose attributes it has too, but those of the diffusion.
 
     Examples

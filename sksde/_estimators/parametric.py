@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, cast
 
 import numpy as np
@@ -102,7 +102,7 @@ class ParametricSDERegressor(ExperimentMethods, EstimateMethods):
     n_paths : int, default=200
         Simulated paths behind a forecast.
     n_jobs : int, default=None
-        Workers for profile likelihood intervals. ``None`` is 1, and -1 is all processors.
+        Workers for profile likelihood intervals and large forecasts. -1 is all processors.
     random_state : int, RandomState or Generator, default=None
         Seeds the forecasts; the fit is not random.
     verbose : int, default=0
@@ -176,7 +176,6 @@ class ParametricSDERegressor(ExperimentMethods, EstimateMethods):
     circular: Any = None
     max_iter: int = 100
     tol: float = 1e-4
-    n_jobs: int | None = None
 
     def drift_correction(
         self, x: Any, t: Any = None, return_std: bool = False, *, controls: Any = None
@@ -206,8 +205,6 @@ class ParametricSDERegressor(ExperimentMethods, EstimateMethods):
         max_iter = check_count(self.max_iter, "max_iter")
         if not check_scalar(self.tol, "tol", Real) > 0:
             raise ValueError(f"tol must be positive; got {self.tol!r}.")
-        if self.n_jobs is not None and not check_scalar(self.n_jobs, "n_jobs", Integral):
-            raise ValueError("n_jobs must not be 0. Use None for one worker, or -1 for all.")
         self.diffusion_type_ = kind = self._diffusion_type()
         request = self._experiment(data, "none" if kind == "function" else kind)
         request, fit_to = (

@@ -44,5 +44,5 @@ def unseen_values(estimator: Any, X: Any, y: Any = None) -> Array:
     data = read_states(estimator, X, y).data
     if y is not None:
         return data.values
-    context = estimator._query(X)[1].known.lengths
+    context = estimator._asking(X)[1](data).known.lengths
     return np.where((data.position >= context[data.owner])[:, None], data.values, np.nan)

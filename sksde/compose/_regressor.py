@@ -67,6 +67,7 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     time, dt, time_unit = _regressors("time"), _regressors("dt"), _regressors("time_unit")
     controls, n_context = _regressors("controls"), _regressors("n_context")
     n_paths, random_state = _regressors("n_paths"), _regressors("random_state")
+    n_jobs = _regressors("n_jobs")
     verbose = 0  # the regressor shows its own progress
     _max_states = 10_000
 
@@ -128,10 +129,11 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     def _has_season(self) -> bool:
         return self.regressor_._has_season()
 
-    def _query(self, X: Any) -> tuple[Batch, Query]:
-        batch, query = super()._query(X)
-        self._check_transformable(batch, query.known, "the first rows of ", " Raise n_context.")
-        return batch, query
+    def _asking(self, X: Any) -> tuple[Batch, Callable[[Sequences], Query]]:
+        batch, ask = super()._asking(X)
+        known = ask(batch.data).known
+        self._check_transformable(batch, known, "the first rows of ", " Raise n_context.")
+        return batch, ask
 
     def _read_states(self, X: Any, y: Any = None) -> Batch:
         batch = super()._read_states(X, y)
