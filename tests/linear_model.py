@@ -38,6 +38,7 @@ class LinearDrift:
 @dataclass(frozen=True)
 class ConstantDiffusion:
     matrix: np.ndarray
+    varies = False
 
     def __call__(self, x, t, u):
         return np.tile(self.matrix, (len(x), 1, 1))

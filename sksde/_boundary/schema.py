@@ -34,6 +34,7 @@ class Schema:
     timed: bool  # whether any were more than a count from zero
     state_columns: Columns  # those of y if there was one, else the same as ``columns``
     style: Style  # of the first sequence, or of y
+    trials: bool  # whether there were several sequences, which without times all start alike
     closes_rows: bool = False  # whether one more kind of event, the last, follows each row
 
     @classmethod
@@ -91,7 +92,9 @@ class Schema:
         clock = _clock(rows, earlier, later, dt, time_unit)
         columns = replace(columns, zoned=clock.kind == "dates with a time zone")
         style = Style(first.container, state_columns.labels_of(state_columns.states))
-        schema = cls(columns, coding, clock, dt, numbered, timed, state_columns, style)
+        schema = cls(
+            columns, coding, clock, dt, numbered, timed, state_columns, style, len(tables) > 1
+        )
         batch = schema._batch(X, rows)
         if y is None:
             check_states(batch.data, columns, timed and not numbered)
@@ -204,8 +207,10 @@ class Schema:
         else:
             scale = np.where(bare, self.dt or self.clock.step, self.dt or 1.0)
             times = data.times * np.repeat(scale, data.lengths)
+        counted = any(stamps is None or is_default(stamps) for stamps in rows.stamps)
+        phased = not counted or (self.trials and not self.timed)
         return Batch(
-            self.closed(replace(data, times=times)),
+            self.closed(replace(data, times=times, phased=phased)),
             rows,
             self.coding,
             self.columns.states,

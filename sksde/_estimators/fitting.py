@@ -94,10 +94,6 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         """Whether the equation is."""
         return False
 
-    def _has_season(self) -> bool:
-        """Whether the forecasts do."""
-        return self._is_periodic()
-
     def _knows_start(self) -> bool:
         """Whether the states at a sequence's first row are given, even if it shows no values."""
         return False
@@ -181,7 +177,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self._training = data if schema.has_target else None
         # Several sequences without times all start at zero, and so may later ones.
         own_origin = schema.timed or (self._is_periodic() and len(batch.data) == 1)
-        self._needs_times = own_origin and (self._has_season() or self._depends_on_time())
+        self._needs_times = own_origin and (self._is_periodic() or self._depends_on_time())
 
     def _check_parameters(self) -> None:
         if self.dt is not None:

@@ -67,9 +67,6 @@ class _GPRegressor(BaseDynamicsRegressor):
     def _is_periodic(self) -> bool:
         return self._described is not None and bool(self._equation.model.drift.inputs.frequency)
 
-    def _has_season(self) -> bool:
-        return self.period_ is not None
-
     def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Predictive:
         parameters = self.get_params(deep=False)
         names = [*self.state_names_, *self.control_names_]

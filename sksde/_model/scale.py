@@ -59,11 +59,15 @@ class Scale:
         """The values that `standardise` reads."""
         return values
 
+    def of_own_columns(self, values: Array) -> Array:
+        """Each variable, from its own column alone."""
+        return (_with_logs(values, self.logged) - self.mean)[..., self.kept] / self.size
+
     def standardise(self, values: Array) -> Array:
         """Where a variable's own column is missing, the columns that follow from it stand in."""
-        centred = _with_logs(values, self.logged) - self.mean
-        standard = centred[..., self.kept] / self.size
+        standard = self.of_own_columns(values)
         if len(self.kept) < len(self.mean):
+            centred = _with_logs(values, self.logged) - self.mean
             seen = ~np.isnan(centred) & self.loading.any(0)
             rows = seen.sum(-1) > seen[..., self.kept].sum(-1)
             rows &= np.isnan(standard).any(-1)

@@ -26,6 +26,7 @@ class Sequences:
     controls: Array  # (rows, controls), often with no columns
     offsets: Array  # (sequences + 1,)
     events: Array = field(default_factory=lambda: np.empty((0, 0)))  # (rows, kinds)
+    phased: bool = True  # whether the times tell the phase of a season, and are not just counted
 
     def __post_init__(self) -> None:
         if not self.events.shape[1]:
@@ -92,6 +93,7 @@ class Sequences:
         """Each sequence with its own one of ``later`` appended, and flags of the appended rows."""
         both = Sequences.join(*([getattr(part, name) for part in (self, later)] for name in _PARTS))
         order = np.argsort(np.concatenate([self.owner, later.owner]), kind="stable")
+        both = replace(both, phased=self.phased)
         return both.take(order, self.offsets + later.offsets), order >= len(self.times)
 
     def neighbours(self) -> tuple[Array, Array]:
@@ -124,4 +126,6 @@ class Sequences:
 
     def take(self, rows: Array, offsets: Array) -> Sequences:
         """The given rows, as sequences that start at ``offsets`` among them."""
-        return Sequences(offsets=offsets, **{name: getattr(self, name)[rows] for name in _PARTS})
+        return replace(
+            self, offsets=offsets, **{name: getattr(self, name)[rows] for name in _PARTS}
+        )

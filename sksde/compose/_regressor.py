@@ -126,9 +126,6 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
     def _is_periodic(self) -> bool:
         return self.regressor_._is_periodic()
 
-    def _has_season(self) -> bool:
-        return self.regressor_._has_season()
-
     def _asking(self, X: Any) -> tuple[Batch, Callable[[Sequences], Query]]:
         batch, ask = super()._asking(X)
         known = ask(batch.data).known

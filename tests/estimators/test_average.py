@@ -143,3 +143,15 @@ def test_an_equation_whose_first_steps_all_fail_still_has_errors(monkeypatch):
     with pytest.warns(ConvergenceWarning):
         model = GPSDERegressor(order=1).fit(series)
     assert (model.drift(series[:5, None], return_std=True)[1] > 0).all()
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_context_without_times_shows_its_own_phase(dated):
+    rng = np.random.default_rng(0)
+    series = np.tile(rng.normal(size=12), 20) + 0.1 * rng.normal(size=240)
+    months = pd.date_range("2000", periods=180, freq="MS")
+    model = GPSDERegressor(random_state=0)
+    model.fit(pd.Series(series[:180], months) if dated else series[:180])
+    assert model.period_ == 12
+    assert np.abs(model.forecast(12, series[185:215]).mean - series[215:227]).max() < 0.5
+    assert model.forecast(11, series[185:186]).std.min() > 0.5 * series.std()

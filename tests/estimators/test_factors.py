@@ -1,6 +1,7 @@
 """Fewer states than columns."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from truth import relative_error
@@ -33,6 +34,8 @@ def test_the_states_behind_many_sensors_are_found(model):
     assert model.n_factors_ == 2
     assert relative_error(model.drift(x @ LOADING + OFFSET), SYSTEM.drift(x) @ LOADING) < 0.15
     assert_allclose(model.noise_, NOISE, rtol=0.3)
+    (origin,) = model.fixed_points()
+    assert_allclose(origin.state, OFFSET, atol=0.3)
 
 
 def test_their_forecasts_are_honest_in_every_form(model):
@@ -86,3 +89,15 @@ def test_independent_walks_are_not_taken_for_factors(n_rows, n_columns):
 def test_what_factors_cannot_do_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         GPSDERegressor(**options).fit(sensors(1, 0)[1])
+
+
+def test_terms_and_angles_keep_their_columns_beside_one_that_is_left_out():
+    rng, x = np.random.default_rng(0), np.zeros((1500, 2))
+    for k in range(1, len(x)):
+        speed, angle = x[k - 1]
+        x[k] = x[k - 1] + 0.1 * np.array([-speed * abs(speed), 1 + speed]) + rng.normal(0, 0.3, 2)
+    frame = pd.DataFrame({"v": x[:, 0], "twice": 2 * x[:, 0], "same": 1.0, "a": x[:, 1] % 6.28})
+    model = GPSDERegressor(dt=0.1, terms=["twice * abs(twice)"], circular={"a": 6.28}, order=1)
+    drift = model.fit(frame).drift([[1.5, 3, 1, 0.5], [1.5, 3, 1, 0.5 + 6.28]])
+    assert_allclose(drift, [[-2.25, -4.5, 0, 2.5]] * 2, rtol=0.35)
+    assert_allclose(*drift)

@@ -34,10 +34,20 @@ class Posterior:
     start: Array  # (channels, draws), the lanes before a sequence's first row
     correlation: Array  # of the channels' one-step errors
 
-    def begin(self, n_sequences: int) -> Belief:
-        return Belief(
-            self.start[:, None].repeat(n_sequences, 1), Ends.none(self.layout, n_sequences)
-        )
+    def start_of(self, data: Sequences) -> Array:
+        """Where the phase is unknown, only the size of each harmonic is handed on."""
+        if data.phased or not len(self.layout.season):
+            return self.start
+        start, own = self.start.copy(), np.arange(self.layout.n_states)[self.layout.seasonal]
+        mean, covariance = start["mean"], start["covariance"]
+        power = mean[..., own] ** 2 / self.draws["usual"][..., None] + covariance[..., own, own]
+        mean[..., own] = covariance[..., own, :] = covariance[..., own] = 0
+        covariance[..., own, own] = (power[..., ::2] + power[..., 1::2]).repeat(2, -1) / 2
+        return start
+
+    def begin(self, data: Sequences) -> Belief:
+        lanes = self.start_of(data)[:, None].repeat(len(data), 1)
+        return Belief(lanes, Ends.none(self.layout, len(data)))
 
     def advance(self, belief: Belief, data: Sequences) -> tuple[Belief, Innovations, Array]:
         """Filter ``data``, overwriting the belief's lanes. Also gives the log weights by row."""

@@ -31,7 +31,7 @@ class Box(NamedTuple):
         layout, start = equation.model.layout, equation.model.start
         moving = np.arange(layout.size) < layout.n_moving
         box = start.mean + np.sqrt(start.variance) * moving * np.array([[-2], [2]])
-        seen = equation.units.states.standardise(extent)
+        seen = equation.units.states.of_own_columns(extent)
         box[:, layout["position"]] = np.where(np.isnan(seen), box[:, layout["position"]], seen)
         turns = [equation.units.standard_turns.get(j, 0.0) for j in range(layout.size)]
         return cls(box[0], box[1], layout.n_positions, np.array(turns))

@@ -51,7 +51,7 @@ class Trend(Posterior):
 
     @on_one_thread
     def condition(self, data: Sequences, since: Belief | None = None) -> Belief:
-        belief = self.begin(len(data)) if since is None else Belief(since.lanes.copy(), since.ends)
+        belief = self.begin(data) if since is None else Belief(since.lanes.copy(), since.ends)
         size = max(1000, WORKSPACE // self.draws.size)
         for first in range(0, len(data.times), size):
             bounds = data.offsets.clip(first, first + size)
@@ -95,12 +95,14 @@ class Trend(Posterior):
         ).take(order, data.offsets + future.offsets)
         leads = (future.times - data.times[data.offsets[1:] - 1][future.owner]) / self.layout.step
         leads = np.r_[np.full(len(data.times), -1), leads.clip(0)][order]
-        paths, samples = Hindsight(self, both).sample(leads, n_paths, seed)
+        paths, samples = Hindsight(self, replace(both, phased=data.phased)).sample(
+            leads, n_paths, seed
+        )
         return Draws(paths[:, np.argsort(order)], samples[:, np.argsort(order)])
 
     @on_one_thread
     def log_densities(self, data: Sequences) -> Array:
-        _, found, log_weights = self.advance(self.begin(len(data)), data)
+        _, found, log_weights = self.advance(self.begin(data), data)
         log_weights, series = log_softmax(log_weights, 1), self.channels.split(data.values)
         own = logsumexp(log_weights + found.log_densities, 1)
         own[np.isnan(series) | (found.marks[:, 0] == FIRST)] = 0
@@ -109,7 +111,7 @@ class Trend(Posterior):
 
     @on_one_thread
     def residuals(self, data: Sequences) -> Array:
-        _, found, log_weights = self.advance(self.begin(len(data)), data)
+        _, found, log_weights = self.advance(self.begin(data), data)
         weights, channels = softmax(log_weights, 1), self.channels
         scores = (weights * normal_scores(found, self.draws["dof"])).sum(1)
         scores[np.isnan(channels.split(data.values)) | (found.marks[:, 0] == FIRST)] = np.nan
@@ -138,7 +140,7 @@ class Trend(Posterior):
         model, owner = self._unschooled(training), training.owner[origins]
         sequences, first, place = np.unique(owner, return_index=True, return_inverse=True)
         turn, reached = np.arange(len(origins)) - first[place], training.offsets[sequences]
-        belief, found = model.begin(len(sequences)), model.begin(len(origins))
+        belief, found = (model.begin(training.windows(own, own)) for own in (reached, origins))
         for now in (turn == k for k in range(turn.max() + 1)):
             stops = reached.copy()
             stops[place[now]] = origins[now]

@@ -38,11 +38,11 @@ class Hindsight:
 
     def __init__(self, model: Posterior, data: Sequences) -> None:
         self.model, self.data, self.rows = model, data, Rows.of(model.layout, data)
-        belief, found, _ = model.advance(model.begin(len(data)), data)
+        belief, found, _ = model.advance(model.begin(data), data)
         n_slots = min(_MOST_SLOTS, model.draws.shape[1])
         slots = resample(model.weights_in(belief.lanes), n_slots)
         channel = np.arange(len(slots))[:, None, None]
-        self.draws, self.start = model.draws[channel, slots], model.start[channel, slots]
+        self.draws, self.start = model.draws[channel, slots], model.start_of(data)[channel, slots]
         self.end = np.take_along_axis(belief.lanes, slots, 2)
         self.final = volatility(self.draws["usual"], self.end["squares"], self.end["weight"])
         self.series = model.channels.split(data.values)
