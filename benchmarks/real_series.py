@@ -66,7 +66,7 @@ def main():
     rows = [["Series", "Origins x rows", "sksde CRPS", "Coverage", "Seconds", "Random walk CRPS"]]
     rows[0] += ["ARIMA or VAR CRPS", "Seconds"] * has_peer
     for name, (load, horizon, n_origins, period) in SERIES.items():
-        series, model = load(), GPSDERegressor(period=period, random_state=0)
+        series, model = load(), GPSDERegressor(random_state=0)
         result, seconds = timed(backtest, model, series, horizon, cv=n_origins)
         task = series.to_numpy().reshape(len(series), -1), horizon, n_origins, period
         scores = result.scores.mean()
