@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -165,7 +167,8 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
             raise ValueError(f"Column {label!r} has no values: it is NaN in every row. Drop it.")
         self._describe(schema, batch)
         self._schema, self._seed = schema, _seed_from(self.random_state)
-        with progress_bar(type(self).__name__, self.verbose) as progress:
+        workers = parallel_config(n_jobs=self.n_jobs) if self.n_jobs else nullcontext()
+        with workers, progress_bar(type(self).__name__, self.verbose) as progress:
             fit = partial(self._fit_model, seed=self._seed, progress=progress)
             self._model = Circular.fitted(fit, data, self._angles) if self._angles else fit(data)
         self.noise_ = self._model.noise

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -30,13 +31,13 @@ from .learned import fit_equation
 from .methods import Outcome
 from .odds import odds_of_equation, odds_of_hidden
 from .trend import first_evidence, fit_trend, is_seasonal
+from .workers import Progress, has_workers, side_by_side
 
 CANDIDATES = ("equation", "trend", "hidden")
 _LEAST = 0.05  # weight, under which a candidate is not worth the time of its forecasts
 _DECISIVE = 5.0  # log odds, past what the rest of a fit could make up
 _SHORT = 150  # rows, under which the trend's whole fit costs little more than a look
 
-Progress = Callable[[str], None]
 EquationFitter = Callable[[Sequences, Settings, int, Progress], Outcome]
 
 
@@ -168,10 +169,18 @@ def _equation_and_trend(
         rough = equation(replace(plain, max_iter=2))
         if odds_of_equation(rough, data, trend.sampled) < -np.log(1 / _LEAST):
             return Average({"trend": 1.0}, rough, trend, rough=True)
-    outcome = equation(settings)
+    spare = trend
+    if trend is None and has_workers():  # the trend is then fitted in case it is needed
+        jobs: list[Callable[[Progress], Any]] = [
+            partial(request.fit_equation, data, settings, seed),
+            partial(fit_trend, data, periods, find_period=find),
+        ]
+        outcome, spare = side_by_side(jobs, progress)
+    else:
+        outcome = equation(settings)
     if outcome.method == "paths":  # it has won on forecasts, and its single steps say little
         return Average({"equation": 1.0}, outcome)
     short = len(data.times) < _SHORT
     if not (trend or short) and odds_of_equation(outcome, data, first()) > _DECISIVE:
         return Average({"equation": 1.0}, outcome)
-    return weighed(outcome, trend or fit_trend(data, periods, progress, find_period=find))
+    return weighed(outcome, spare or fit_trend(data, periods, progress, find_period=find))

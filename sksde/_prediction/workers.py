@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
+from joblib import Parallel, delayed
 
 from .._numerics.sequences import Sequences
 from .predictive import Draws, Moments

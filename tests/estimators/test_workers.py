@@ -1,6 +1,5 @@
 """n_jobs changes nothing but the time."""
 
-import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -34,10 +33,12 @@ def test_forecasts_in_parts_are_the_same_on_any_number_of_workers(model):
     assert_allclose(alone[1][-1], model.predict(TRIALS[-1]), atol=1e-3)
 
 
-def test_candidates_fitted_side_by_side_give_the_same_average():
+@pytest.mark.parametrize("options", [{}, {"candidates": "hidden", "n_hidden": 2}])
+def test_candidates_fitted_side_by_side_give_the_same_average(options):
     series = np.random.default_rng(0).normal(size=80).cumsum()
-    with joblib.parallel_config(backend="threading"):
-        alone, shared = (GPSDERegressor(n_jobs=n, random_state=0).fit(series) for n in (1, 2))
+    alone, shared = (
+        GPSDERegressor(n_jobs=n, random_state=0, **options).fit(series) for n in (1, 2)
+    )
     assert alone.candidate_weights_ == shared.candidate_weights_
     assert_array_equal(alone.forecast(5).samples, shared.forecast(5).samples)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class Candidate:
         return replace(self, record=record, states=self.model.memory.states(record.nodes))
 
     def trained(
-        self, n_single: int, n_multiple: int, stop: int, progress: Callable[[], None]
+        self, n_single: int, n_multiple: int, stop: int, progress: Callable[[str], None]
     ) -> Candidate:
         """After steps on single errors, then on longer trials, of the nodes before ``stop``."""
         model, prior, record = self.model, self.prior, self.record
@@ -90,7 +90,8 @@ class Candidate:
             if n_steps:
                 n_trials = max(8, min(n_rows, 2 * stop) // length)
                 trials = record.trials(self.states, evenly(origins, n_trials), length, stop)
-                model, prior = descend(model, prior, trials, self._bounds, n_steps, progress)
+                tick = partial(progress, "hidden states")
+                model, prior = descend(model, prior, trials, self._bounds, n_steps, tick)
         return replace(self, model=model, prior=prior)
 
     @property

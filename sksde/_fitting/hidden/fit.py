@@ -17,6 +17,7 @@ from ..._numerics.lattice import Lattice
 from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
 from ..._prediction.hidden import Autoregressive, Hidden
+from ..workers import side_by_side
 from .calibration import calibrated
 from .candidates import Candidate
 from .held_out import HeldOut, Windows
@@ -52,11 +53,13 @@ def fit_hidden(
     _check_length(record)
     plan, rng = DRIVEN if standard.controls.shape[1] else FREE, np.random.default_rng(seed)
     horizon = max(2, min(plan.horizon, len(record) // 8, record.typical_length // 2))
-    tick = partial(progress, "hidden states")
+
+    def trained(candidates: list[Candidate], steps: tuple[int, int], stop: int) -> list[Candidate]:
+        return side_by_side((partial(own.trained, *steps, stop) for own in candidates), progress)
 
     candidates = list(_started(plan, record, n_hidden, lengthscale, rng))
     for steps, least in zip(plan.rounds, (0, _LEAST_SHARE), strict=False):
-        candidates = [own.trained(*steps, record.cut, tick) for own in candidates]
+        candidates = trained(candidates, steps, record.cut)
         candidates, shares = _best(candidates, horizon, least)
         if record.seen.min() < 0.99 or candidates[0].surprises().max() > FAR**2:
             record = _mended(candidates[0], lattice, standard.values, rng)
@@ -73,7 +76,7 @@ def fit_hidden(
     windows = Windows.of(kept, frame.step, int(unseen), reach, horizon)
     spread = calibrated(averaged(early, stochastic, None), kept, windows, horizon, seed)
 
-    candidates = [own.trained(*plan.rounds[-1], len(record), tick) for own in candidates]
+    candidates = trained(candidates, plan.rounds[-1], len(record))
     model = averaged(map(Candidate.member, candidates, innovations), *spread)
     return model, HeldOut(averaged(early, *spread), windows.among(rows))
 
