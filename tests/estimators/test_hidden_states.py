@@ -115,6 +115,7 @@ def test_a_cold_start_has_weights_of_its_own(monkeypatch):
     ("data", "options"),
     [
         (reverting(0.3, 1000), {}),
+        (reverting(0.3, 1000) + 10 * (np.arange(1000) % 97 == 50), {}),
         (VanDerPol().sample(2, 200, noise=0.1, random_state=0), {}),
         (np.sin(np.arange(100) / 2) + np.sin(np.arange(100) / 3), {}),
         (TABLE[:80], {"controls": ["u"], "n_hidden": 0}),

@@ -44,7 +44,27 @@ def calibrated(
         lack = _lack(samples, truth)
         if np.sum(lack < 0) <= _AIM * np.sum(~np.isnan(lack)):
             break
+    lack += _doubt(truth - samples.mean(0), future.position + 1, stops[-1] - origins[0])
     return kick, _misfit(lack, course, horizon)
+
+
+def _doubt(errors: Array, leads: Array, n_rows: int) -> Array:
+    """The variance to add for having seen only ``n_rows`` of errors, which persist.
+
+    From n independent ones, Student's intervals are those of about 1 + 4 / n times their variance.
+    """
+    errors, octaves, doubt = np.nan_to_num(errors), _octaves(leads), np.empty(errors.shape)
+    for rows in (octaves == i for i in np.unique(octaves)):
+        own = errors[rows]
+        squares = np.sum(own**2, axis=0) + 1e-12
+        alike = (np.sum(own[1:] * own[:-1], axis=0) / squares).clip(0, 0.99)
+        lasting = np.minimum(leads[rows].mean(), (1 + alike) / (1 - alike))
+        doubt[rows] = 4 * lasting / n_rows * squares / len(own)
+    return doubt
+
+
+def _octaves(leads: Array) -> Array:
+    return np.log2(leads.clip(1) + 0.5).astype(int)
 
 
 def _lack(samples: Array, truth: Array) -> Array:
@@ -58,7 +78,7 @@ def _lack(samples: Array, truth: Array) -> Array:
 def _misfit(lack: Array, course: Course, horizon: int) -> Array:
     """For each whole lead and column, from the lack in each octave of the leads."""
     leads, misfit = course.leads, np.zeros((horizon + 1, lack.shape[1]))
-    octaves = np.log2(leads.clip(1) + 0.5).astype(int)
+    octaves = _octaves(leads)
     for j, own in enumerate(lack.T):
         seen = ~np.isnan(own)
         if groups := [seen & (octaves == i) for i in np.unique(octaves[seen])]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import fdtrc
 
+from ..._inference.spikes import FAR
 from ..._model.memory import Memory, inputs_of
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
@@ -16,6 +17,7 @@ from .fit import MAX_SERIES
 from .record import standard_units
 
 _N_ROWS = 3000  # that are looked at
+_AFTERMATH = 12  # rows
 _FEWEST = 200, 60  # rows, without controls and with them
 _SHARE, _CHANCE = 0.02, 1e-3  # of the residuals' variance to be explained, and of doing so by luck
 # The states, pole and random waves of each memory, and how long the sequences must be for it: on
@@ -35,6 +37,10 @@ def may_have_hidden_states(data: Sequences, residuals_of: Callable[[Sequences], 
     if standard.values.shape[1] + standard.controls.shape[1] > MAX_SERIES:
         return False
     residuals = residuals_of(data)[:, frame.columns.kept]
+    # A gross error or a jump misleads a model for some rows, which no hidden state would mend.
+    # With controls such errors may be a late answer to a step, which one would.
+    gross = (np.abs(residuals) > FAR).any(1) & (not standard.controls.shape[1])
+    residuals[np.convolve(gross, np.ones(_AFTERMATH))[: len(gross)] > 0] = np.nan
     standard = replace(standard, values=np.nan_to_num(standard.held_values()))
     length = np.median(standard.lengths[standard.owner])
     return any(
