@@ -52,6 +52,7 @@ setup(
             "polars>=1.30",
             "pyarrow>=17",
             "pytest>=8.3",
+            "statsmodels>=0.14.4",
         ],
         "docs": [
             *PLOT,
