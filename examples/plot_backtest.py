@@ -12,7 +12,7 @@ from sksde.model_selection import backtest
 from sksde.plotting import CalibrationDisplay, ResidualDisplay
 
 temperature = load_el_nino()
-model = GPSDERegressor(period=12, random_state=0)
+model = GPSDERegressor(random_state=0)
 result = backtest(model, temperature, horizon=12, cv=20, refit=False)
 print(result.scores.mean().round(2).to_string())
 

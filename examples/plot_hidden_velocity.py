@@ -17,7 +17,7 @@ past, shown = sunspots.loc[:1985], sunspots.loc[1950:]
 
 fig, axes = plt.subplots(2, sharex=True, sharey=True, figsize=(7, 5.5), layout="constrained")
 for ax, order in zip(axes, (1, "auto"), strict=True):
-    model = GPSDERegressor(order=order, random_state=0).fit(past)
+    model = GPSDERegressor(order=order, candidates="equation", random_state=0).fit(past)
     forecast = model.forecast(22, n_samples=1000)
     forecast.plot(observed=shown, ax=ax)
     ax.set_title(f"order {model.order_}: CRPS {crps(sunspots, forecast):.0f}", pad=24)
