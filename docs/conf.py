@@ -36,6 +36,8 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = "sksde"
 html_show_sourcelink = False
+# Only the long API pages list their sections, so that the guide's code has room.
+html_theme_options = {"secondary_sidebar_items": {"generated/*": ["page-toc"]}}
 
 
 def skip_foreign(app, what, name, member, skip, options):

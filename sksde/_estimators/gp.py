@@ -193,9 +193,10 @@ class GPSDERegressor(_GPRegressor):
 
     The drift ``f`` and the log of the diffusion are Gaussian processes, and the equation is read
     in Itô's sense. The states are integrated out, so rows may be noisy, irregular and incomplete.
-    Every ``"auto"`` is settled from the data, and has a fitted twin.
+    Forecasts average this equation with a model of trend and seasons and one with hidden states.
+    Every ``"auto"`` is settled from the data.
 
-    Read more in :doc:`/choosing`, :doc:`/dynamics` and :doc:`/mathematics`.
+    Read more in :doc:`/series`, :doc:`/dynamics`, :doc:`/average` and :doc:`/mathematics`.
 
     Parameters
     ----------
@@ -235,7 +236,7 @@ class GPSDERegressor(_GPRegressor):
     candidates : "auto", str or list of str, default="auto"
         The models to average, of ``"equation"``, ``"trend"`` and ``"hidden"``. ``"auto"`` is all
         of them, or the equation alone if ``order``, ``method``, ``likelihood``, ``censoring``,
-        ``events`` or a structured ``kernel`` is given.
+        ``events``, ``circular`` or a curl-free or divergence-free ``kernel`` is given.
     n_hidden : "auto" or int, default="auto"
         The number of hidden states that remember the columns and the controls, up to 64.
         ``"auto"`` has as many as forecast best, and none where the columns are the whole state.
@@ -313,7 +314,8 @@ class GPSDERegressor(_GPRegressor):
     n_iter_ : int
         Steps taken.
     converged_ : bool
-        False after a ``ConvergenceWarning``.
+        Of the equation. False after a ``ConvergenceWarning``, and without one if the equation has
+        no weight and its fit was cut short.
 
     See Also
     --------
