@@ -40,7 +40,7 @@ def may_have_hidden_states(data: Sequences, residuals_of: Callable[[Sequences], 
     # A gross error or a jump misleads a model for some rows, which no hidden state would mend.
     # With controls such errors may be a late answer to a step, which one would.
     gross = (np.abs(residuals) > FAR).any(1) & (not standard.controls.shape[1])
-    residuals[np.convolve(gross, np.ones(_AFTERMATH))[: len(gross)] > 0] = np.nan
+    residuals[np.convolve(gross, np.ones(_AFTERMATH))[: len(residuals)] > 0] = np.nan
     standard = replace(standard, values=np.nan_to_num(standard.held_values()))
     length = np.median(standard.lengths[standard.owner])
     return any(
