@@ -100,8 +100,8 @@ class _GPRegressor(BaseDynamicsRegressor):
                 + (
                     "Raise max_iter or tol."
                     if outcome.n_iter >= self.max_iter
-                    else "No step helped any more: the data may have only a few levels, or need a "
-                    "longer lengthscale."
+                    else "The data may have only a few levels, or need a longer lengthscale or a "
+                    "larger max_iter."
                 ),
                 ConvergenceWarning,
                 stacklevel=6,
@@ -263,8 +263,8 @@ class GPSDERegressor(_GPRegressor):
         Workers for the candidates and for large forecasts, with the same result for any number.
         -1 is all processors.
     max_iter : int, default=100
-        The most steps on the evidence, for each order that is tried. For ``"map"``, see
-        :doc:`/paper`.
+        The most steps on the evidence, for each order that is tried. The work of all attempts
+        is bounded in proportion to it. For ``"map"``, see :doc:`/paper`.
     tol : float, default=0.1
         Stop when a step promises less than this in log evidence, for each state.
     random_state : int, RandomState or Generator, default=None

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from truth import noisy, relative_error
 
 from sksde import GPODERegressor, GPSDERegressor
+from sksde._fitting.evidence.steps import Stepper
 from sksde.datasets import DoubleWell, Lorenz, VanDerPol, load_el_nino
 
 quick = settings(max_examples=8, deadline=None, derandomize=True)
@@ -181,3 +182,18 @@ def test_heavy_tailed_walks_are_forecast_near_their_end(seed):
     with warnings.catch_warnings(action="ignore"):
         forecast = GPSDERegressor(random_state=0).fit(walk).forecast(10)
     assert np.abs(np.median(forecast.samples, axis=0) - walk[-1]).max() < walk.std()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_work_on_data_that_no_equation_suits_is_bounded(monkeypatch):
+    work, step = [], Stepper.step
+
+    def counted(self, point, stride):
+        work.append(point.here.trajectories[0].states.size)
+        return step(self, point, stride)
+
+    monkeypatch.setattr(Stepper, "step", counted)
+    ages = np.tile([3.0, 5, 10, 15, 20, 25], 14)
+    heights = 2.6 * ages + np.random.default_rng(0).normal(size=84) * ages / 20
+    GPSDERegressor(order=2, max_iter=25).fit(np.c_[heights, ages])
+    assert sum(work) < 25 * 4000 + 7 * max(work)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from .settings import Settings
 from .steps import Assessed, Estimate, Stepper, Stride
 
 _LONGEST_ANGLE = 1.3  # of a link times the drift's speed, past which it is cut
+_WORK = 4000  # for each of max_iter steps. Data that no equation suits would take many times that
 _NEAR = 5.0  # log evidence left to gain, under which the top is near
 
 
@@ -32,6 +33,13 @@ class Climb(NamedTuple):
     converged: bool
 
 
+@dataclass
+class Budget:
+    """The work left to all attempts at one model, in nodes times states, over all steps."""
+
+    left: float
+
+
 class Ascent:
     """The ascent of one model, which counts its steps."""
 
@@ -39,12 +47,14 @@ class Ascent:
         self, start: Estimate, settings: Settings, joint: bool, progress: Callable[[str], None]
     ) -> None:
         self.settings, self.joint, self.progress, self.n_iter = settings, joint, progress, 0
-        self._most_nodes = min(
-            12 * len(start.trajectories[0].grid), 4 * sample_size(start.model.layout.size)
-        )
-        self.stepper = Stepper(
-            settings, variance_priors(start.model, start.trajectories[0].grid.values)
-        )
+        grid, n_states = start.trajectories[0].grid, start.model.layout.size
+        self.budget = Budget(settings.max_iter * max(_WORK, len(grid.rows) * n_states / 3))
+        self._most_nodes = min(12 * len(grid), 4 * sample_size(n_states))
+        self.stepper = Stepper(settings, variance_priors(start.model, grid.values))
+
+    @property
+    def is_spent(self) -> bool:
+        return self.n_iter >= self.settings.max_iter or self.budget.left <= 0
 
     def restarted(self) -> Ascent:
         other = copy.copy(self)
@@ -113,8 +123,12 @@ class Ascent:
         tol *= point.estimate.model.layout.n_positions
         rate, earlier, best = 1.0, np.inf, point.evidence
         n_values = sum(own.grid.counts.sum() for own in point.here.trajectories)
-        for _ in range(min(n_steps, self.settings.max_iter - self.n_iter)):
+        loosely = 10 + n_values / 20  # a promise that the evidence will not bear out
+        for done in range(min(n_steps, self.settings.max_iter - self.n_iter)):
+            if self.budget.left <= 0 and done > 2:
+                return Climb(point, replace(point.estimate, gain=earlier), earlier < loosely)
             self.n_iter += 1
+            self.budget.left -= sum(own.states.size for own in point.here.trajectories)
             try:
                 ahead = self.stepper.step(
                     point, replace(stride, rate=rate, tuning=stride.tuning and rate > 0.2)
@@ -145,7 +159,5 @@ class Ascent:
             if rate < 0.05 or (promised < 10 * tol and gain < tol):
                 # No step helps any more. On data that the model fits loosely, the steps always
                 # promise a little that the evidence does not bear out.
-                return Climb(
-                    point, replace(point.estimate, gain=promised), promised < 10 + n_values / 20
-                )
+                return Climb(point, replace(point.estimate, gain=promised), promised < loosely)
         return Climb(point, replace(point.estimate, gain=earlier), False)

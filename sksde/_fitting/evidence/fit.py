@@ -96,6 +96,8 @@ def _choose_order(grid: Grid, settings: Settings, progress: Callable[[str], None
     if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(first.climb.top):
         return first
     ascent, second = _warm_up(grid, settings, 2, progress)
+    if first.ascent.is_spent:
+        ascent.budget.left /= 2
     if second.top.evidence + 3 * second.estimate.gain + CLEAR < rough.top.evidence:
         return first
     return max(
@@ -148,8 +150,10 @@ def _best_attempt(ascent: Ascent, rough: Assessed) -> Attempt:
 
     if ascent.n_iter >= settings.max_iter < _FEW_STEPS:
         return attempts[0]
-    grow(_with_new_tails(ascent.restarted(), rough))
-    if not best().climb.converged or best().climb.estimate.gain > max(_STALLED, n_columns):
+    if ascent.budget.left > 0:
+        grow(_with_new_tails(ascent.restarted(), rough))
+    stalled = not best().climb.converged or best().climb.estimate.gain > max(_STALLED, n_columns)
+    if stalled and ascent.budget.left > 0:
         grow(keep_simple(Stride(kernels=False)))
     if not any(own.climb.converged for own in attempts):
         keep_simple(_PLAIN)
@@ -208,7 +212,7 @@ def _settle(ascent: Ascent, point: Assessed) -> Climb:
     settings = ascent.settings
     for _ in range(4):
         climb = ascent.climb(point, settings.max_iter, settings.tol, Stride(widely=True))
-        if ascent.n_iter >= settings.max_iter:
+        if ascent.is_spent:
             break
         heavier = _with_new_tails(ascent, climb.top)
         if heavier.evidence <= climb.top.evidence < point.evidence + CLEAR:

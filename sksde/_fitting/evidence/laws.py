@@ -28,8 +28,7 @@ def with_named_terms(ascent: Ascent, climb: Climb) -> Climb:
     """``climb``, or one that got higher with named terms."""
     top, settings = climb.top, ascent.settings
     force = top.regression.process
-    unfinished = ascent.n_iter >= settings.max_iter
-    if settings.terms is None or unfinished or isinstance(force.basis, PotentialBasis):
+    if settings.terms is None or ascent.is_spent or isinstance(force.basis, PotentialBasis):
         return climb
     try:
         laws = {j: law for j in range(len(force.weights)) if (law := _search(top, j, ascent))}

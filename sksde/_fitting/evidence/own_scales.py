@@ -28,7 +28,7 @@ def with_own_lengthscales(ascent: Ascent, climb: Climb) -> Climb:
         return climb
     covariances = kernel_posterior(force, force.basis.parts[0])[1]
     determined = covariances.shape[1] - np.trace(covariances, axis1=1, axis2=2)
-    if ascent.n_iter >= settings.max_iter or determined.max() < _BENT:
+    if ascent.is_spent or determined.max() < _BENT:
         return climb
     bar = (n_outputs - 1) * len(recipe.free) / 2
     try:
