@@ -196,8 +196,8 @@ def _forecast(
     data, inputs = batch.data, {}
     if batch.coding.levels:
         inputs["controls"] = batch.coding.decode(data.controls[n_past:])
-    if data.events.size:
-        inputs["events"] = data.events[n_past:]
+    if data.events.size and model.events:  # an accumulator's are not the user's to give
+        inputs["events"] = data.events[n_past:, : len(model.events)]
     # At every row, so that the controls and events in a gap before the test rows act too.
     forecast, rows = model.forecast(batch.times()[0][n_past:], past, **inputs), test - train.stop
     times = forecast.times[rows]

@@ -96,9 +96,9 @@ class EstimateMethods(KnownEquationRegressor):
             np.where(uncertainty.flat, np.inf, 0)
         )
         self.theta_std_ = np.sqrt(np.diag(self.theta_covariance_))
-        self.log_likelihood_ = float(fit.top.value)
+        self.log_likelihood_, n_values = fit.top.of_data()
         self.aic_ = 2 * fit.n_unknowns - 2 * self.log_likelihood_
-        self.bic_ = float(np.log(fit.top.counts.sum())) * fit.n_unknowns - 2 * self.log_likelihood_
+        self.bic_ = float(np.log(n_values)) * fit.n_unknowns - 2 * self.log_likelihood_
         model = uncertainty.model
         effects = model.drift.system.effects
         spreads = np.sqrt(model.start.variance[model.layout.n_moving :]) * effects.size

@@ -100,7 +100,7 @@ class ExperimentMethods(KnownEquationRegressor):
         system = cast(KnownModel, self._equation.model).drift.system
         own = np.tile(self.theta_, (len(self._ends.times), 1))
         own[:, system.effects.which] = system.effects.restore(
-            self._belief.states.mean[:, system.layout.n_moving :]
+            self._belief.mean[:, system.layout.n_moving :]
         )
         self.sequence_theta_ = system.parameters.clip(own)
 

@@ -233,6 +233,8 @@ def bounded_newton(gradient: Array, curvature: Array, least: Array, most: Array)
     step = np.linalg.solve(curvature, gradient)
     if ((least <= step) & (step <= most)).all():
         return step
+    if np.isnan(step).any():  # which LAPACK would report on the terminal
+        raise np.linalg.LinAlgError("The Newton step is not a number.")
     root = np.linalg.cholesky(curvature)
     bounds = least, np.maximum(most, least + 1e-9)
     return lsq_linear(root.T, np.linalg.solve(root, gradient), bounds, method="bvls").x

@@ -48,6 +48,9 @@ class Family:
     logarithmic: bool = False
     centre: float = 0.0  # from standard units to the user's, or to their logarithm
     scale: float = 1.0
+    # If positive, it is the mean that is Gaussian, and the predictor is its linearised logarithm,
+    # which goes on straight under this value.
+    floor: float = 0.0
 
     has_noise = True  # whether it has a variance to estimate
 
@@ -57,6 +60,15 @@ class Family:
     def restore(self, standard: Array) -> Array:
         linear = self.centre + self.scale * standard
         return np.exp(np.minimum(linear, 300)) if self.logarithmic else linear
+
+    def nodes(self, belief: Marginal) -> tuple[Array, Array]:
+        """Predictors that stand for a belief, and their weights."""
+        eta, weights = belief.nodes()
+        if not self.floor:
+            return eta, weights
+        slope = np.maximum(self.restore(belief.mean), self.floor)
+        means = slope * (1 + self.centre + self.scale * eta - np.log(slope))
+        return (np.log(means.clip(1e-9 * self.floor)) - self.centre) / self.scale, weights
 
     def user_noise(self, noise: float) -> float:
         return self.scale * noise**0.5

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,14 +24,6 @@ from .predictive import Draws, Moments, Weights
 from .sampling import Block, path_blocks, sample_paths
 
 _BLOCK = 4_000_000  # numbers in one block of joint draws
-
-
-class Position(NamedTuple):
-    """A `Fitted` model's belief."""
-
-    states: States
-    # (sequences, columns) how far each column that is rebuilt from the others last was from that
-    departures: Array
 
 
 @dataclass(frozen=True)
@@ -57,13 +48,10 @@ class Fitted:
         return Observer(self.model.observation, self.units.columns)
 
     @on_one_thread
-    def condition(self, data: Sequences, since: Position | None = None) -> Position:
-        standard = self.units.standardise(data)
-        states = conditioning.final_states(self.model, standard, since and since.states)
-        departures = self._departures(data, since.departures if since else 0.0)
-        return Position(states, departures[data.offsets[1:] - 1])
+    def condition(self, data: Sequences, since: States | None = None) -> States:
+        return conditioning.final_states(self.model, self.units.standardise(data), since)
 
-    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> Position:
+    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> States:
         """Random effects are drawn from the population."""
         layout, start = self.model.layout, self.model.start
         root = np.diag(np.sqrt(start.variance * (np.arange(layout.size) >= layout.n_moving)))
@@ -71,24 +59,22 @@ class Fitted:
             root[layout["position"]] -= root[layout["level"]]
         mean = self.equation.standard_states(x, velocity)
         covariance = np.tile(root @ root.T, (len(x), 1, 1))
-        states = States(self.units.standardise(rows), mean, covariance)
-        return Position(states, np.zeros(rows.values.shape))
+        return States(self.units.standardise(rows), mean, covariance)
 
     @on_one_thread
-    def sample(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Draws:
+    def sample(self, start: States, future: Sequences, n_paths: int, seed: int) -> Draws:
         future = self.units.standardise(future)
         predictor = np.empty((n_paths, *future.values.shape))
-        for block, own in self._predictors(start.states, future, n_paths, seed, for_moments=False):
+        for block, own in self._predictors(start, future, n_paths, seed, for_moments=False):
             predictor[block.paths, block.rows] = own
-        departures = start.departures[future.owner]
-        return self._draws(predictor, self._misfit(start.states, future), departures, [seed, 1])
+        return self._draws(predictor, self._misfit(start, future), [seed, 1])
 
     @on_one_thread
-    def moments(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Moments:
+    def moments(self, start: States, future: Sequences, n_paths: int, seed: int) -> Moments:
         future = self.units.standardise(future)
-        misfit, count = self._misfit(start.states, future), np.zeros((len(future.times), 1))
-        mean, squares, noise = np.zeros((3, len(count), start.departures.shape[1]))
-        for block, own in self._predictors(start.states, future, n_paths, seed, for_moments=True):
+        misfit, count = self._misfit(start, future), np.zeros((len(future.times), 1))
+        mean, squares, noise = np.zeros((3, len(count), len(self.units.columns.mean)))
+        for block, own in self._predictors(start, future, n_paths, seed, for_moments=True):
             rows = block.rows
             values, variance = self._observer.given(own, misfit[rows])
             centre, before = values.mean(0), count[rows]
@@ -98,7 +84,7 @@ class Fitted:
             noise[rows] += share * (variance - noise[rows])
             count[rows] += len(values)
         std = np.sqrt(squares / max(n_paths - 1, 1) + noise)
-        return Moments(mean + start.departures[future.owner], std)
+        return Moments(mean, std)
 
     @on_one_thread
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
@@ -108,8 +94,7 @@ class Fitted:
             )
             for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
         ]
-        mean, std = map(np.concatenate, zip(*parts, strict=True))
-        return Moments(mean + self._departures(data), std)
+        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
 
     @on_one_thread
     def smooth_states(self, data: Sequences) -> Moments:
@@ -141,9 +126,8 @@ class Fitted:
         for paths, own_seed, _ in path_blocks(n_paths, seed):
             readout = self.model.observation.readout.draw(paths.stop - paths.start, own_seed)
             predictor[paths] = readout(states[paths], standard.times, standard.controls)
-        departures = self._departures(data)
-        within = self._draws(predictor, np.zeros(standard.values.shape), departures, [seed, 3])
-        ahead = self.sample(Position(start, departures[last]), future, n_paths, seed)
+        within = self._draws(predictor, np.zeros(standard.values.shape), [seed, 3])
+        ahead = self.sample(start, future, n_paths, seed)
         return Draws(*(np.concatenate(pair, axis=1) for pair in zip(within, ahead, strict=True)))
 
     @on_one_thread
@@ -164,7 +148,7 @@ class Fitted:
 
     @on_one_thread
     def residuals(self, data: Sequences) -> Array:
-        """Nothing is put in the tails, so that it shows. A column with no variable has none."""
+        """Nothing is put in the tails, so that it shows."""
         standard, errors = self.units.standardise(data), np.full(data.values.shape, np.nan)
         keep = conditioning.relevant_rows(self.model, standard)
         filters = conditioning.filters(self.model, standard.select(keep), robust=False)
@@ -203,22 +187,9 @@ class Fitted:
         misfit = self.model.observation.misfit(future.times - start.rows.times[future.owner])
         return np.broadcast_to(misfit, future.values.shape)
 
-    def _draws(self, predictor: Array, misfit: Array, departures: Array, seed: list[int]) -> Draws:
+    def _draws(self, predictor: Array, misfit: Array, seed: list[int]) -> Draws:
         samples = self._observer.samples(predictor, misfit, np.random.default_rng(seed))
-        paths = self.units.columns.restore(predictor, overwrite=True)
-        if departures.any():
-            paths += departures
-            samples += departures
-        return Draws(paths, samples)
-
-    def _departures(self, data: Sequences, earlier: Array | float = 0.0) -> Array:
-        """At each row, the latest that is known. In the training data there are none."""
-        scale = self.units.columns
-        if len(scale.kept) == len(scale.mean):
-            return np.broadcast_to(0.0, data.values.shape)
-        held = replace(data, values=scale.departures(data.values)).held_values()
-        before = np.broadcast_to(earlier, (len(data), held.shape[1]))[data.owner]
-        return np.where(np.isnan(held), before, held)
+        return Draws(self.units.columns.restore(predictor, overwrite=True), samples)
 
 
 def _with_doubt(smoothed: Smoothed, *, of_states: bool) -> Array:

@@ -66,7 +66,9 @@ class Observer:
             centre, noise = self.given(mean[None], np.zeros(mean.shape))
             centre, variance = centre[0], variance + noise
         for j, family in observation.families.items():
-            eta, weights = Marginal(mean[:, j], blocks.diagonal(covariance)[:, j].clip(0)).nodes()
+            eta, weights = family.nodes(
+                Marginal(mean[:, j], blocks.diagonal(covariance)[:, j].clip(0))
+            )
             values, noise = family.restore(eta), 0 * eta
             if noisy:
                 values, noise = family.moments(eta, observation.noise.variances[j])

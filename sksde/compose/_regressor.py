@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -94,6 +94,7 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
             raise ValueError(
                 "A transform would change the turn of a circular column. Leave one out."
             )
+        self._check_likelihood()
         self._learn_schema(X, y)
         regressor = clone(self.regressor)
         if y is None:
@@ -107,6 +108,20 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
             self.regressor_ = regressor.fit(X, transformer.fit_transform(y))
         self.transformer_ = transformer
         super()._fit(X, y)
+
+    def _check_likelihood(self) -> None:
+        if self.regressor.censoring:
+            raise ValueError(
+                "A transform would move the values away from the limits of censoring. Leave one "
+                "out: likelihood='lognormal' takes the place of a logarithm."
+            )
+        given = self.regressor.likelihood
+        names = given.values() if isinstance(given, Mapping) else [given]
+        if own := [name for name in names if name in ("poisson", "negative_binomial", "lognormal")]:
+            raise ValueError(
+                f"likelihood={own[0]!r} describes the values as they were measured, which a "
+                "transform would change. Leave one out."
+            )
 
     def _fit_model(
         self, data: Sequences, seed: int, progress: Callable[[str], None]

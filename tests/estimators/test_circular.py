@@ -149,8 +149,8 @@ def test_a_context_may_start_anywhere_or_come_in_pieces(rotor):
     assert np.abs(short_way(model.forecast(20, data.iloc[-7:]).mean - whole)).max() < 0.5
     inner = model._model
     first, second = (model._read(part).data for part in (data.iloc[:-1], data.iloc[-1:]))
-    in_pieces = inner.condition(second, inner.condition(first)).states.mean
-    assert in_pieces == pytest.approx(inner.condition(model._read(data).data).states.mean, abs=0.01)
+    in_pieces = inner.condition(second, inner.condition(first)).mean
+    assert in_pieces == pytest.approx(inner.condition(model._read(data).data).mean, abs=0.01)
 
 
 def pendulum(x, t, u):

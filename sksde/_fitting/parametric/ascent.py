@@ -13,7 +13,7 @@ import numpy as np
 from ..._inference.curvature import Curvature
 from ..._inference.marching import determined_states, is_determined
 from ..._inference.trajectory import Trajectory
-from ..._model.known.parts import KnownModel
+from ..._model.known.parts import KnownModel, with_parts
 from ..._numerics.arrays import Array
 from .likelihood import Likelihood
 from .objective import Objective
@@ -125,6 +125,13 @@ def _advance(here: Stepper, step: Step, stride: Stride) -> tuple[Stepper, Step, 
         )
         step = here.step(stride := _unstretched(Stride(radius, rate, stride.stretch)))
     return None
+
+
+def moved(point: Likelihood, change: Array, curved: bool) -> Likelihood | None:
+    """The point with this change in theta alone."""
+    move = point.smoothed.respond(*(own @ change[:, None] for own in point.shifts)).mean[..., 0]
+    model = with_parts(point.model, theta=point.theta + change)
+    return tried(point, model, move, *point.renewed(curved))
 
 
 def tried(

@@ -48,7 +48,9 @@ def checked(data: Sequences, request: Request) -> Checked:
     if request.initial_state is not None:
         given = request.initial_state, request.labels, request.names, request.has_controls
         initial, known = initial_function(*given, at, hold)
-        mean = np.where(known & hidden, initial(at.take(slice(1)))[:, 0], mean)
+        first = initial(at.take(slice(1)))[:, 0]
+        _check_within_limits(request, np.where(known, first, np.nan))
+        mean = np.where(known & hidden, first, mean)
     if (function := request.observation_function) is not None:
         readout = check(
             function, at=at, label="observation_function", n_columns=data.values.shape[1]
@@ -70,6 +72,17 @@ def checked(data: Sequences, request: Request) -> Checked:
     size = np.where(varies | (told == 0), size, np.fmax(size, told))
     size = np.nan_to_num(size, nan=np.fmax.reduce(size) if np.isfinite(size).any() else spread)
     return Checked(equation, diffusion, readout, initial, hidden, known, mean, size)
+
+
+def _check_within_limits(request: Request, first: Array) -> None:
+    if request.limits is None:
+        return
+    for label, value, low, high in zip(request.labels, first, *request.limits, strict=True):
+        if value < low or value > high:
+            raise ValueError(
+                f"initial_state starts {label!r} at {value:g}, outside its state_bounds "
+                f"({low:g}, {high:g})."
+            )
 
 
 def _held(request: Request, at: Arguments) -> Arguments:

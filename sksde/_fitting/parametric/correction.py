@@ -1,13 +1,15 @@
 """A known equation and a Gaussian process for what it misses, fitted together by the evidence.
 
-Theta has a flat prior and is integrated out of the weights' regression, so the process is left with
-what no theta can explain.
+Theta is integrated out of the weights' regression, so the process is left with what no theta can
+explain. It has a wide prior around its estimate without a correction, or it would wander wherever
+the process can make up for it.
 """
 
 from __future__ import annotations
 
 import copy
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
@@ -32,19 +34,36 @@ from .ascent import Progress, Stop, attempts, climb
 from .fit import Fit, fit_likelihood, with_new_tails
 from .information import covariance_root
 from .likelihood import Likelihood, covariances_of, with_covariances
+from .mesh import carried_to, collocated, grid_of
 from .objective import Objective
 from .problem import Problem
 
 MAX_STATES, MAX_VALUES = 6, 200_000
 _WEIGHTS = 400  # of all states together
+_LINKS_PER_ROW = 100
 _POOL = 1000  # states among which inducing points are picked
 _TOL, _NEAR = 0.05, 5.0  # in log evidence
+
+
+class _ThetaPrior(NamedTuple):
+    mean: Array
+    precision: Array
+
+    @classmethod
+    def around(cls, plain: Likelihood) -> _ThetaPrior:
+        """As wide as each parameter is large, and wider than that fit's own doubt."""
+        size = np.maximum(np.abs(plain.theta), plain.model.drift.system.parameters.size)
+        variances = (covariance_root(plain.effects.information)[0] ** 2).sum(1)
+        return cls(plain.theta, 1 / (size**2 + 9 * variances))
+
+    def log_density(self, theta: Array) -> float:
+        return -float(self.precision @ (theta - self.mean) ** 2) / 2
 
 
 class _Local(Expansion):
     """The expansion in the correction's weights, in which theta follows them."""
 
-    def __init__(self, point: Likelihood, objective: Objective) -> None:
+    def __init__(self, point: Likelihood, objective: Objective, prior: _ThetaPrior) -> None:
         s, model = point.smoothed, point.model
         assert model.drift.correction is not None
         learned, q = model.drift.correction.drift, model.diffusion.q
@@ -57,9 +76,11 @@ class _Local(Expansion):
         self.smoothed, (drift, jacobian) = copy.copy(s), learned.linearise(*s.links.points)
         self.smoothed.links = replace(s.links, drift=drift, jacobian=jacobian)
 
-        parameters, theta, self.gradient = objective.parameters, point.theta, point.gradient
+        parameters, theta = objective.parameters, point.theta
+        self.gradient = point.gradient - prior.precision * (theta - prior.mean)
+        information = point.effects.information + np.diag(prior.precision)
         pressed = np.where(self.gradient > 0, theta >= parameters.upper, theta <= parameters.lower)
-        self.root = covariance_root(point.effects.information * np.outer(~pressed, ~pressed))[0]
+        self.root = covariance_root(information * np.outer(~pressed, ~pressed))[0]
         self._pull = -s.respond(*point.shifts).step_score[:, self.forced] @ self.root
         self._slope = self.gradient @ self.root + np.tensordot(self.increments, self._pull, 2)
 
@@ -71,9 +92,10 @@ class _Local(Expansion):
     def marginal(self, basis: Basis) -> Quadratic:
         own, shared = self.quadratic(basis, True), self.shared(basis)
         gradient = own.gradient - self.gradient @ self.root @ shared
-        return Quadratic(
-            own.information - shared.T @ shared, own.target - self._slope @ shared, gradient
-        )
+        # Where theta explains all, the difference is rounding, of either sign.
+        levels, axes = np.linalg.eigh(own.information - shared.T @ shared)
+        information = axes * levels.clip(0)[:, None] @ axes.swapaxes(1, 2)
+        return Quadratic(information, own.target - self._slope @ shared, gradient)
 
     def theta_change(self, force: Process, rate: float) -> Array:
         rest = self._slope - (1 - rate) * self.gradient @ self.root
@@ -92,21 +114,17 @@ def fit_corrected(problem: Problem, max_iter: int, tol: float, progress: Progres
     if is_ordinary:
         problem = replace(problem, request=replace(problem.request, diffusion_type="diag"))
     fit = fit_likelihood(problem, max_iter // 2, 1.0, progress)
-    if fit.top.model.shoots:
-        raise ValueError(
-            "correction=True needs rows that are close enough to show the motion between them, "
-            "and this equation moves far faster. Leave the correction out."
-        )
     objective = replace(fit.centre.stepper.objective, curved=True, presses_diffusion=is_ordinary)
-    start = fit.centre.top
-    here = _assessed(_uncorrected(start), start, objective)
+    start = _collocated(fit.centre.top, fit.problem)
+    assessed = partial(_assessed, objective=objective, prior=_ThetaPrior.around(start))
+    here = assessed(_uncorrected(start), start)
     search, rate, n_iter, stop, surveys = BasisSearch(), 1.0, fit.n_iter, Stop.OUT_OF_STEPS, 0
     while n_iter < max_iter:
         progress("correction")
         n_iter, point = n_iter + 1, here.local.point
         model, gain = _step(here, objective, search, rate, survey=surveys % 2 == 0)
         surveys += surveys % 2 == 0
-        trials = attempts(lambda own: _assessed(own, point, objective), [model])  # noqa: B023
+        trials = attempts(partial(assessed, near=point), [model])
         # Near the top the steps are more exact than the evidence, so a small loss is let pass.
         gained = trials[0].evidence - here.evidence if trials else -np.inf
         if gained > (-_NEAR if gain < _NEAR else -1):
@@ -118,10 +136,26 @@ def fit_corrected(problem: Problem, max_iter: int, tol: float, progress: Progres
                 break
             surveys, rate = 2, 1.0
             if heavier := with_new_tails(here.local.point):
-                here = _assessed(heavier.model, heavier, objective)
+                here = assessed(heavier.model, heavier)
     point = _finished(here, is_ordinary)
     centre = climb(here.local.point, objective, 0, 0.0, progress)
     return Fit(fit.problem, point, centre, n_iter, stop, stop is Stop.CONVERGED)
+
+
+def _collocated(point: Likelihood, problem: Problem) -> Likelihood:
+    """The correction is learned at the nodes, so they must be close enough to show the motion."""
+    if not point.model.shoots:
+        return point
+    trajectory, data = point.smoothed.advanced(), problem.data
+    model = collocated(point.model, trajectory)
+    earlier, later = data.neighbours()
+    n_links = np.sum(later - earlier) / (2 * model.max_step)
+    if n_links > min(_LINKS_PER_ROW * len(data.times), MAX_VALUES):
+        raise ValueError(
+            "correction=True needs rows that are close enough to show the motion between them, "
+            "and this equation moves far faster. Leave the correction out."
+        )
+    return Likelihood.of(model, carried_to(grid_of(model, data), trajectory, model), max_iter=30)
 
 
 def _uncorrected(point: Likelihood) -> KnownModel:
@@ -149,16 +183,15 @@ def _with_force(model: KnownModel, force: Process, **fields: Any) -> KnownModel:
     return _with_correction(model, replace(own, drift=replace(own.drift, force=force), **fields))
 
 
-def _assessed(model: KnownModel, near: Likelihood, objective: Objective) -> _Assessed:
+def _assessed(
+    model: KnownModel, near: Likelihood, objective: Objective, prior: _ThetaPrior
+) -> _Assessed:
     point = Likelihood.of(model, *near.renewed(objective.curved))
-    local = _Local(point, objective)
+    local = _Local(point, objective, prior)
     force = local.model.drift.force
     regression = regress(local.marginal(force.basis), force.basis, force.variances)
-    return _Assessed(
-        local,
-        regression,
-        point.value + regression.penalty(force.weights) + objective.log_prior(model),
-    )
+    priors = objective.log_prior(model) + prior.log_density(point.theta)
+    return _Assessed(local, regression, point.value + regression.penalty(force.weights) + priors)
 
 
 def _step(

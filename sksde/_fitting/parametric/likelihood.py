@@ -94,12 +94,22 @@ class Likelihood:
     @cached_property
     def value(self) -> float:
         """In the user's units, and with the odds against what is in the tails."""
-        s, size = self.smoothed, self.model.drift.system.units.columns.size
-        return (
-            s.log_likelihood
-            - self.counts @ np.log(size)
-            - np.sum(tail_costs(s.model, s.trajectory))
-        )
+        s, units = self.smoothed, self.model.drift.system.units
+        # A flat prior is flat in its state's units, which a logged column does not share.
+        flat = np.nonzero(s.links.flat)[1]
+        scales = s.grid.counts @ np.log(units.columns.size) - np.log(units.states.size[flat]).sum()
+        return s.log_likelihood - scales - np.sum(tail_costs(s.model, s.trajectory))
+
+    def of_data(self) -> tuple[float, int]:
+        """The value and the number of values in it, given the first rows if no start is known.
+
+        It then does not depend on a vague prior, so models with other states can be compared.
+        """
+        grid, flat = self.smoothed.grid, self.smoothed.links.flat
+        first = (grid.first & ~flat.any(1))[grid.rows] & (not self.model.start.timed)
+        counts, size = self.filter.counted[first].sum(0), self.model.drift.system.units.columns.size
+        own = self.filter.log_densities[first].sum() - counts @ np.log(size)
+        return float(self.value - own), int((self.counts - counts).sum())
 
     @cached_property
     def tangents(self) -> list[Tangent]:

@@ -37,24 +37,29 @@ def is_linear(model: KnownModel, trajectory: Trajectory) -> bool:
     return bool(np.abs(here - there).max() <= 1e-6 * np.abs(here).max())
 
 
-def meshed(
-    model: KnownModel, trajectory: Trajectory, data: Sequences, *, rough: bool = False
-) -> KnownModel:
-    """The model with steps that suit its motion along the ``trajectory`` of these data."""
-    earlier, later = data.neighbours()
-    gaps, (x, t, u) = (later - earlier)[later > earlier], typical_points(trajectory)
+def collocated(model: KnownModel, trajectory: Trajectory, *, rough: bool = False) -> KnownModel:
+    """The model with links that are short beside its motion along the ``trajectory``."""
+    x, t, u = typical_points(trajectory)
     speeds = np.abs(np.linalg.eigvals(model.drift.linearise(x, t, u)[1])).max(1)
     speed = max(1.0, float(np.quantile(speeds, 0.9)))
     # The less noise there is, the smaller the integrator's error must be to hide in it.
     level = blocks.diagonal(model.diffusion(x, t, u)).sum() / len(x)
     step = (_ROUGH_ANGLE if rough else np.clip((level / speed) ** 0.25 / 2, *_STEP_ANGLES)) / speed
-    collocated = replace(model, shoots=False, max_step=step, max_gap=2 * step * _MOST_LINKS)
-    n_links = np.quantile(gaps, 0.9) / (2 * step)
+    return replace(model, shoots=False, max_step=step, max_gap=2 * step * _MOST_LINKS)
+
+
+def meshed(
+    model: KnownModel, trajectory: Trajectory, data: Sequences, *, rough: bool = False
+) -> KnownModel:
+    """The model with steps that suit its motion along the ``trajectory`` of these data."""
+    earlier, later = data.neighbours()
+    gaps, short = (later - earlier)[later > earlier], collocated(model, trajectory, rough=rough)
+    n_links = np.quantile(gaps, 0.9) / (2 * short.max_step)
     if model.stochastic and n_links < min(_STIFF.values()):
-        return collocated
+        return short
     linear = is_linear(model, trajectory) and model.drift.system.diffusion_function is None
     if model.stochastic and n_links < _STIFF[linear]:
-        return collocated
+        return short
 
     rows, grid = trajectory.grid.rows, Grid.of(data, np.inf)
     starts = trajectory.after_events(model.events)[np.roll(rows, 1)]

@@ -22,6 +22,7 @@ _LIFT = 0.5
 _LARGE_NOISE, _LARGE_EFFECT, _LARGE_DIFFUSION = 1.0, 100.0, 10.0
 _LARGE_HIDDEN = 0.1  # or the diffusion of a hidden state would free it to explain anything
 _LEAST_DIFFUSION = 1e-11
+_LEAST_SLACK = 1e-8  # under which rounding swamps the information in a correction's weights
 
 
 class _Term(NamedTuple):
@@ -86,5 +87,5 @@ class Objective:
             large = np.where(self.hidden & (q.form == "diag"), _LARGE_HIDDEN, _LARGE_DIFFUSION)
             terms.append(term(q, large, _LEAST_DIFFUSION))
             if self.presses_diffusion:
-                terms[-1] = term(q, 1e9, _LEAST_DIFFUSION)._replace(lift=-_LIFT)
+                terms[-1] = term(q, 1e9, _LEAST_SLACK)._replace(lift=-_LIFT)
         return terms

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from ..._inference.spikes import spikes_in
 from ..._model.covariance import Covariance
-from ..._model.families import ZERO_COUNT, Counts, Family
+from ..._model.families import ZERO_COUNT, Counts, Family, Normal
 from ..._model.known.parameters import Effects
 from ..._model.known.parts import KnownDiffusion, KnownDrift, KnownInitial, KnownModel, KnownReadout
 from ..._model.known.system import System
@@ -149,14 +150,16 @@ class Problem:
         """With these variances of the noise and of the random effects."""
         system, request = self.system, self.request
         part, states, layout = (system, theta, None), system.units.states, system.layout
-        floors = np.zeros(len(noise))
+        floors, families = np.zeros(len(noise)), system.units.standard_families(request.families)
         for j, least in system.units.columns.logged.items():
-            values = self.raw.values[:, j]
-            floors[j] = max(least, 1e-3 * values[values > 0].min(initial=1e300))
+            values, limit = self.raw.values[:, j], cast(Normal, families[j]).low
+            # No value holds a censored state above zero, where its logarithm could not be followed.
+            floors[j] = max(least, 1e-3 * values[values > 0].min(initial=1e300), limit / 3)
+            families[j] = replace(families[j], floor=floors[j])
         observation = Observation(
             KnownReadout(*part, request.shown, floors),
             Covariance.independent(np.where(np.isnan(self.known_noise), noise, self.known_noise)),
-            system.units.standard_families(request.families),
+            families,
             request.robust,
         )
         flat = np.zeros(layout.size, bool)

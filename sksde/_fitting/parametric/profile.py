@@ -13,19 +13,20 @@ import numpy as np
 
 from ..._inference.curvature import Curvature
 from ..._inference.trajectory import Trajectory
-from ..._model.known.parts import KnownModel, with_parts
+from ..._model.known.parts import KnownModel
 from ..._numerics.arrays import Array
 from ..._numerics.threads import on_one_thread
-from .ascent import AS_GOOD, attempts, climb, tried
+from .ascent import AS_GOOD, attempts, climb, moved
 from .fit import Fit
 from .handover import remeshed
 from .likelihood import Likelihood
 from .objective import Objective
 from .problem import Problem
+from .steps import Stride
 
 _STRIDE = 0.6  # in the root
 _MAX_STEPS, _MAX_ITER, _TOL = 40, 30, 1e-3
-_ENDLESS = 1e4  # times its size and its standard error, past which a parameter has no end
+_ENDLESS = 1e4  # times its size, past which a parameter has no end
 
 
 class _Point(NamedTuple):
@@ -59,23 +60,22 @@ class Profile:
 
         It is the parameter's bound if the data set none, and NaN if the profile is lost.
         """
-        parameters, side, estimate = (
-            self.objective.parameters,
-            np.sign(quantile),
-            self.model.drift.theta,
-        )
+        parameters, side = self.objective.parameters, np.sign(quantile)
         bound = (parameters.upper if side > 0 else parameters.lower)[i]
-        std = np.sqrt(self.covariance[i, i])
-        scale = max(abs(estimate[i]), parameters.size[i], std)
+        estimate, size = self.model.drift.theta[i], parameters.size[i]
+        std, scale = np.sqrt(self.covariance[i, i]), max(abs(estimate), size)
+        near = min(abs(bound - estimate), size) / _ENDLESS
         direction, stride = self.covariance[i] / (std**2 or 1), _STRIDE * (std or scale)
         direction[i] = 1
         with np.errstate(all="ignore"):
             here = _Point(Likelihood.of(self.model, self.trajectory, self.curvature), 0.0)
             for _ in range(_MAX_STEPS):
                 value = here.at.theta[i]
-                if abs(bound - value) < scale / _ENDLESS or abs(value) > scale * _ENDLESS:
+                if abs(bound - value) <= near or abs(value) > scale * _ENDLESS:
                     return bound
-                step = side * min(stride, 0.8 * abs(bound - value))
+                # An estimate that ran off comes back by factors, as a bound is neared.
+                goal = 0 if -side * value > size and side * bound > 0 else bound
+                step = side * min(stride, 0.8 * abs(goal - value))
                 there = self._moved(here, i, step * direction)
                 if there is None or there.root > here.root + 2 * _STRIDE:
                     stride = abs(step) / 3
@@ -97,10 +97,10 @@ class Profile:
         start, objective = here.at, replace(self.objective, held=i)
         parameters = objective.parameters
         room = 0.9 * (parameters.lower - start.theta), 0.9 * (parameters.upper - start.theta)
-        change = change.clip(*room)
-        move = start.smoothed.respond(*(own @ change[:, None] for own in start.shifts)).mean[..., 0]
-        model = with_parts(start.model, theta=start.theta + change)
-        if (trial := tried(start, model, move, *start.renewed(objective.curved))) is None:
+        reach = Stride().radius * np.maximum(np.abs(start.theta), parameters.size)
+        reach[i] = np.inf
+        change = change.clip(*room).clip(-reach, reach)
+        if (trial := moved(start, change, objective.curved)) is None:
             return None
         tops = attempts(
             lambda own: climb(
@@ -111,7 +111,7 @@ class Profile:
         if not tops or not tops[0].step.gain < AS_GOOD:
             return None
         top, drop = tops[0].top, start.value - tops[0].top.value
-        if objective.curved and not model.shoots:
+        if objective.curved and not start.model.shoots:
             # The estimate is then the root of a score, which the value only roughly integrates.
             drop = -change[i] * (start.gradient[i] + top.gradient[i]) / 2
         return _Point(top, here.drop + drop)

@@ -22,13 +22,14 @@ from ..._model.observation import Misfit
 from ..._model.start import Start
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
-from .ascent import Climb
+from .ascent import Climb, moved
 from .fit import Fit
 from .information import FLAT, covariance_root, spectrum, with_correlations_under
 from .likelihood import Likelihood, covariances_of
 from .mesh import typical_points
 
 _PROBE = 0.05  # of a standard error
+_REACH, _TRIALS = 3.0, 6  # standard errors within which draws fall, and tries to find a cliff
 _START_VARIANCE = 4.0  # over that of the states in the data
 
 
@@ -53,8 +54,9 @@ def assess(fit: Fit) -> Uncertainty:
     noise, _, *q = usual = covariances_of(centre.top.model if near else model)
     level_std = centre.step.score.level_std(usual, 2) if q else np.empty(0)
     spread = territory.straightened(system, theta, root)
+    room = _room(centre, spread) if fit.trusted else np.outer([-np.inf, np.inf], 1 + 0 * theta)
     posterior = Posterior(
-        system, theta, root, spread, q[0] if q else None, level_std, territory, correction
+        system, theta, root, spread, room, q[0] if q else None, level_std, territory, correction
     )
 
     observation, floors = model.observation, territory.floors(system, theta, s.mean)
@@ -71,6 +73,28 @@ def assess(fit: Fit) -> Uncertainty:
     )
     model = with_sizes(model, Excesses.of(s), [s.grid], jumping=not model.diffusion.is_slack)
     return Uncertainty(with_parts(model, posterior=posterior), covariance, flat)
+
+
+def _room(centre: Climb, spread: Array) -> Array:
+    """How far down and up each parameter may be drawn, (2, parameters).
+
+    The likelihood of a weak one can be flat on one side and a cliff on the other: a rate too fast
+    for the samples may be infinite, but not zero. Its Gaussian reaches over the cliff.
+    """
+    point, objective = centre.top, centre.stepper.objective
+    theta, parameters, covariance = point.theta, objective.parameters, spread @ spread.T
+    reaches, room = _REACH * np.sqrt(np.diag(covariance)), np.full((2, len(theta)), np.inf)
+    gaps = np.abs([parameters.lower, parameters.upper] - theta)
+    for i in np.flatnonzero(reaches > np.minimum(np.abs(theta), gaps.min(0))):
+        for side, sign in enumerate((-1, 1)):
+            step = min(reaches[i], gaps[side, i])
+            for _ in range(_TRIALS):
+                goal = parameters.clip(theta + sign * step * covariance[i] / covariance[i, i])
+                there = moved(point, goal - theta, objective.curved)
+                if there is not None and there.value > point.value - _REACH**2:
+                    break
+                room[side, i] = step = 0.7 * min(step, 3 * max(abs(theta[i]), parameters.size[i]))
+    return room * [[-1], [1]]
 
 
 def _information(centre: Climb) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.exponential import gained_covariance
+from ..._numerics.integrator import BOUND
 from ..covariance import Covariance
 from ..observation import PathFunction
 from ..statespace import Kick, Leap
@@ -18,6 +19,8 @@ from .equation import Arguments
 from .flow import follow_from
 from .system import System
 from .territory import Territory
+
+_FAR = 100  # times the data's reach
 
 
 class Drawn(NamedTuple):
@@ -34,6 +37,7 @@ class Posterior:
     theta: Array
     root: Array  # of theta's covariance
     spread: Array  # the same for draws
+    room: Array  # (2, parameters) how far from theta the data let each be drawn
     q: Covariance | None
     level_std: Array  # of the log of the root of q, for each state or for all
     territory: Territory
@@ -47,6 +51,10 @@ class Posterior:
             half = rng.standard_normal(((n_paths + 1) // 2, size + len(self.level_std)))
             normal = np.concatenate([half, -half])[:n_paths]
             offsets = normal[:, :size] @ self.spread.T
+            for i in np.flatnonzero(np.isfinite(self.room).any(0)):
+                along = self.spread @ self.spread[i]
+                excess = offsets[:, i] - offsets[:, i].clip(*self.room[:, i])
+                offsets -= np.outer(excess, along / along[i])
             offsets *= self.territory.shares(self.system, self.theta, offsets)
             levels = np.exp(normal[:, None, size:] * self.level_std)
             thetas = self.system.parameters.clip(self.theta + offsets)
@@ -113,9 +121,13 @@ class DrawnDrift:
         d = system.layout.n_moving
 
         def leap(x: Array, t: Array, lengths: Array, u: Array, normal: Array) -> Array:
-            at, each = system.arguments(self.thetas, x, t, u), np.tile(lengths, len(x))
+            at = system.arguments(self.thetas, x, t, u)
+            each = np.where(np.abs(x).max(-1) < BOUND, lengths, 0).ravel()
             none, new = np.empty((0, len(each))), x.copy()
-            ends = follow_from(system, self.rates, at, np.tile(t, len(x)), each, none).states
+            (ends,), lost = follow_from(system, self.rates, at, np.tile(t, len(x)), each, none)
+            # A path that exploded stays at the bound.
+            far = lost[:, None] & (np.abs(ends) > _FAR * self.posterior.territory.reach)
+            ends = np.where(far, np.sign(ends) * BOUND, ends)
             new[..., :d] = ends.reshape(*x.shape[:2], d)
             if kick is None:
                 return new
