@@ -100,11 +100,9 @@ def _choose_order(grid: Grid, settings: Settings, progress: Callable[[str], None
         ascent.budget.left /= 2
     if second.top.evidence + 3 * second.estimate.gain + CLEAR < rough.top.evidence:
         return first
-    return max(
-        first,
-        _best_attempt(ascent, second.top).refined(),
-        key=lambda own: own.merit - 3 * own.order,
-    )
+    # Named terms may show that no velocity is needed, but are not to make the case for one.
+    best = max(first, _best_attempt(ascent, second.top), key=lambda own: own.merit - 3 * own.order)
+    return first if best is first else best.refined()
 
 
 class Attempt(NamedTuple):
