@@ -3,8 +3,9 @@
 No candidate is the truth about real data, so a gain of Δ in the log evidence of n values counts as
 ``2 Δ / √n``. An equation's pull towards its centre is credible only once the data have returned
 there many times, so the prior odds grow with their duration, in radians of their own rate. They
-fall where the data end in a place that they never were before, since it would only extrapolate. The
-constants minimise the forecast loss on 350 business, natural and simulated series.
+fall where the data end in a place that they never were before, since it would only extrapolate, and
+rise where several runs follow one flow with hardly any diffusion. The constants minimise the
+forecast loss on 350 business, natural and simulated series.
 
 Hidden states are trained on forecasts, so they are weighed by forecasts too, with constants from
 55 machines and signals.
@@ -26,6 +27,7 @@ from .hidden import HeldOut
 from .methods import Outcome
 
 _EVEN_DURATION = 35.0
+_DETERMINED = 0.02  # variance that the diffusion adds over a run, under which runs confirm a flow
 _AGAINST_VELOCITIES = 2.0  # a smooth trend looks like them, and they extrapolate it badly
 _AGAINST_HIDDEN, _PER_SKILL = 1.0, 8.0
 _N_PATHS, _CONTEXT, _N_SEASONS = 32, 20, 4
@@ -47,6 +49,11 @@ def odds_of_equation(outcome: Outcome, data: Sequences, trend: Evidence) -> floa
     prior = 1.6 * math.log(duration / _EVEN_DURATION)
     prior -= _AGAINST_VELOCITIES * (outcome.model.layout.order - 1)
     prior -= _beyond(data) ** 2
+    if len(data) > 1 and outcome.evidence:
+        path = outcome.evidence.trajectory
+        diffusion = outcome.model.diffusion(*path.points(len(path.grid) // 100 + 1)).mean(0).max()
+        wander = diffusion * duration / len(data) + 1e-12
+        prior += float(np.clip(math.log(_DETERMINED / wander), 0, 4))
     return float(prior + 2 * gain / np.sqrt(n_values or 1))
 
 

@@ -155,3 +155,16 @@ def test_a_context_without_times_shows_its_own_phase(dated):
     assert model.period_ == 12
     assert np.abs(model.forecast(12, series[185:215]).mean - series[215:227]).max() < 0.5
     assert model.forecast(11, series[185:186]).std.min() > 0.5 * series.std()
+
+
+def test_growth_into_the_unknown_is_not_left_to_the_equation():
+    growth = 100 * np.exp(
+        np.random.default_rng(0).normal(np.linspace(0.05, 0.2, 35), 0.03).cumsum()
+    )
+    assert fit(growth).candidate_weights_["trend"] > 0.7
+
+
+def test_two_runs_of_one_flow_are_left_to_the_equation():
+    decay = np.exp(-np.linspace(0, 2, 100))
+    runs = np.outer([1, 3], decay) + 0.04 * np.random.default_rng(0).normal(size=(2, 100))
+    assert fit(list(runs)).candidate_weights_["equation"] > 0.9

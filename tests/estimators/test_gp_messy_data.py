@@ -189,11 +189,11 @@ def test_the_work_on_data_that_no_equation_suits_is_bounded(monkeypatch):
     work, step = [], Stepper.step
 
     def counted(self, point, stride):
-        work.append(point.here.trajectories[0].states.size)
+        work.append(point.here.trajectories[0].states.size * 4)
         return step(self, point, stride)
 
     monkeypatch.setattr(Stepper, "step", counted)
     ages = np.tile([3.0, 5, 10, 15, 20, 25], 14)
     heights = 2.6 * ages + np.random.default_rng(0).normal(size=84) * ages / 20
     GPSDERegressor(order=2, max_iter=25).fit(np.c_[heights, ages])
-    assert sum(work) < 25 * 4000 + 7 * max(work)
+    assert sum(work) < 25 * 28_000 + 7 * max(work)

@@ -23,7 +23,7 @@ from .settings import Settings
 from .steps import Assessed, Estimate, Stepper, Stride
 
 _LONGEST_ANGLE = 1.3  # of a link times the drift's speed, past which it is cut
-_WORK = 4000  # for each of max_iter steps. Data that no equation suits would take many times that
+_WORK = 28_000  # for each of max_iter steps. Data that no equation suits would take far more
 _NEAR = 5.0  # log evidence left to gain, under which the top is near
 
 
@@ -35,7 +35,7 @@ class Climb(NamedTuple):
 
 @dataclass
 class Budget:
-    """The work left to all attempts at one model, in nodes times states, over all steps."""
+    """The work left to all attempts at one model, in nodes times states², over all steps."""
 
     left: float
 
@@ -48,7 +48,7 @@ class Ascent:
     ) -> None:
         self.settings, self.joint, self.progress, self.n_iter = settings, joint, progress, 0
         grid, n_states = start.trajectories[0].grid, start.model.layout.size
-        self.budget = Budget(settings.max_iter * max(_WORK, len(grid.rows) * n_states / 3))
+        self.budget = Budget(settings.max_iter * max(_WORK, len(grid.rows) * n_states**2 / 3))
         self._most_nodes = min(12 * len(grid), 4 * sample_size(n_states))
         self.stepper = Stepper(settings, variance_priors(start.model, grid.values))
 
@@ -123,12 +123,13 @@ class Ascent:
         tol *= point.estimate.model.layout.n_positions
         rate, earlier, best = 1.0, np.inf, point.evidence
         n_values = sum(own.grid.counts.sum() for own in point.here.trajectories)
+        n_states = point.estimate.model.layout.size
         loosely = 10 + n_values / 20  # a promise that the evidence will not bear out
         for done in range(min(n_steps, self.settings.max_iter - self.n_iter)):
             if self.budget.left <= 0 and done > 2:
                 return Climb(point, replace(point.estimate, gain=earlier), earlier < loosely)
             self.n_iter += 1
-            self.budget.left -= sum(own.states.size for own in point.here.trajectories)
+            self.budget.left -= n_states * sum(own.states.size for own in point.here.trajectories)
             try:
                 ahead = self.stepper.step(
                     point, replace(stride, rate=rate, tuning=stride.tuning and rate > 0.2)
