@@ -14,7 +14,7 @@ from .plans import Plan
 from .record import Record, Trials, evenly
 from .training import Prior, descend, forecasts, responses
 
-_WORK = 1e9  # multiplications in the Gram matrix of one step
+_WORK = 4e8  # multiplications in the Gram matrix of one step
 _MAX_ROWS = 3000  # values in one step
 
 

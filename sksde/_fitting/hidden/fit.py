@@ -26,7 +26,7 @@ from .record import Record, evenly, standard_units, step_of, stretches
 
 MAX_SERIES, MAX_HIDDEN, MIN_STEPS = 16, 64, 20
 _MAX_KERNEL_INPUTS = 32  # a memory of this size gets a linear model alone, unless it was asked for
-_N_MEMBERS, _LEAST_SHARE = 10, 0.05
+_N_MEMBERS, _LEAST_SHARE = 10, 0.05  # of one column; several have fewer, to bound the time
 _SEEN_WEIGHT = 0.2  # of errors on the nodes that a model was trained on, beside held-out ones
 
 
@@ -129,7 +129,7 @@ def _best(candidates: list[Candidate], horizon: int, least: float) -> tuple[list
         squares.append((weights * errors**2).sum(1) + 1e-12)
     loss = np.mean(squares / np.quantile(squares, 0.2, axis=0), axis=(1, 2))
     shares = (loss.min() / loss) ** np.clip(0.6 * (len(record) - record.cut) / horizon, 2, 8)
-    best = np.argsort(loss, kind="stable")[:_N_MEMBERS]
+    best = np.argsort(loss, kind="stable")[: max(3, _N_MEMBERS // record.seen.shape[1])]
     best = best[shares[best] >= least]
     return [candidates[i] for i in best], shares[best] / shares[best].sum()
 

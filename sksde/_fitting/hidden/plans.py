@@ -26,9 +26,8 @@ class Plan:
     def memories(self, record: Record, n_hidden: int | None) -> list[Memory]:
         """Those that the record can fill, and at least the smallest."""
         p, m = record.nodes.values.shape[1], record.nodes.controls.shape[1]
-        tried = [
-            _memory(*size, p, m, pole, n_hidden) for size, pole in product(self.sizes, self.poles)
-        ]
+        poles = self.poles[:: 1 + (p > 2)]  # since each model then costs much more
+        tried = [_memory(*size, p, m, pole, n_hidden) for size, pole in product(self.sizes, poles)]
         return [own for own in dict.fromkeys(tried) if record.fits(own)] or tried[:1]
 
 
