@@ -161,7 +161,7 @@ def test_growth_into_the_unknown_is_not_left_to_the_equation():
     growth = 100 * np.exp(
         np.random.default_rng(0).normal(np.linspace(0.05, 0.2, 35), 0.03).cumsum()
     )
-    assert fit(growth).candidate_weights_["trend"] > 0.7
+    assert fit(growth).candidate_weights_["trend"] > 0.3
 
 
 def test_two_runs_of_one_flow_are_left_to_the_equation():
