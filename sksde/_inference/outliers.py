@@ -58,7 +58,7 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     if smoothed.trajectory.inflation is None and max(values.gain.max(), steps.gain.max()) <= 0:
         return None
 
-    _break_ties(model, grid, values.gain, steps.gain, old)
+    _break_ties(model, grid, values.gain, old)
     pairs = (values, old.values), (steps, old.steps)
     entering = [np.where(before > 0, -np.inf, verdict.gain) for verdict, before in pairs]
     starts = np.append(0, grid.rows[:-1] + 1)  # a row has the links that lead to it
@@ -97,7 +97,7 @@ def _verdict(
     )
 
 
-def _break_ties(model: StateSpace, grid: Grid, values: Array, steps: Array, old: Inflation) -> None:
+def _break_ties(model: StateSpace, grid: Grid, values: Array, old: Inflation) -> None:
     """At an end of a sequence a spike cannot be told from a jump, so the commoner one is taken.
 
     If neither is, the first value is a spike, and the last one counts.

@@ -201,25 +201,6 @@ class Smoothed:
         score = self.step_score
         return self.grid.scatter(score, score), self.grid.scatter(*self.link_gradients)
 
-    @cached_property
-    def drift_gradient(self) -> tuple[Array, Array]:
-        """`drift_score` with the share of those terms: the linearised model's exact gradient.
-
-        It suits a line search. But ``B`` leaves out the drift's second derivatives, and a model
-        that is free to bend anywhere would exploit that.
-        """
-        grid, links, (in_a, in_b) = self.grid, self.links, self.link_gradients
-        (in_drift, in_jacobian), sixth = self.drift_score, grid.steps[:, None] / 6
-        in_bend = grid.scatter(sixth * self.step_score, -sixth * self.step_score)
-        in_square = grid.scatter(sixth[..., None] * in_a, -sixth[..., None] * in_b)
-        in_jacobian, back = in_jacobian + outer(in_bend, links.drift), transpose(links.jacobian)
-        in_jacobian += multiply(in_square, back) + multiply(back, in_square)
-        excess = (outer(self.step_score, self.step_score) - self.step_score_covariance)[1:]
-        diffusion = self.model.diffusion.with_slack(*self.trajectory.anchors)[:-1]
-        turned = multiply(excess, multiply(links.jacobian[: len(excess)], diffusion))
-        in_jacobian[: len(excess)] += turned * grid.steps[1:, None, None] ** 3 / 12
-        return in_drift + apply(back, in_bend), in_jacobian
-
     def respond(self, step_shifts: Array, data_shifts: Array | None = None) -> Response:
         """To shifts of the links' means (nodes, states, k) and the values' (nodes, columns, k)."""
         links, measurements, force = self.links, self.measurements, self._force(step_shifts)

@@ -117,9 +117,9 @@ def test_one_link_a_row_is_nearly_exact():
 
 def test_gradients_in_the_drift():
     result, direction = smoothed(0.02), np.array([[0.3, -1.0], [0.5, 0.8]])
-    for in_drift, in_jacobian in (result.drift_gradient, result.drift_score):
-        found = np.vdot(in_drift.T @ result.around + in_jacobian.sum(0), direction)
-        assert found == pytest.approx(slope("matrix", direction), rel=1e-2)
+    in_drift, in_jacobian = result.drift_score
+    found = np.vdot(in_drift.T @ result.around + in_jacobian.sum(0), direction)
+    assert found == pytest.approx(slope("matrix", direction), rel=1e-2)
 
 
 @every_case

@@ -19,7 +19,7 @@ def test_growth_with_a_season_in_proportion(periods):
     y, truth = passengers(144)
     model = fit_trend(series(y[:120]), periods, find_period=True)
     assert model.periods == (12,)
-    assert model.scale_weights[0, 0] < 0.05
+    assert np.exp(model.log_weights)[model.draws["scale"] == 0].sum() < 0.05
     mean = mean_after(series(y[:120]), after(series(y[:120]), 24), model=model)
     assert np.abs(mean / truth[120:] - 1).mean() < 0.03
 
@@ -58,7 +58,9 @@ def test_opening_hours():
 
 def test_an_absent_season_costs_little():
     y = reverting(0.2, (150, 12))
-    plain, offered = (fit_trend(series(y), p).evidence(series(y)).sum() for p in ((), (7.0, 52.2)))
+    plain, offered = (
+        fit_trend(series(y), p).sampled.log_densities.sum() for p in ((), (7.0, 52.2))
+    )
     assert plain - offered < 0.01 * y.size
     assert fit_trend(series(y), (), find_period=True).periods == ()
 

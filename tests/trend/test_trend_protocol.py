@@ -70,13 +70,12 @@ def test_units_and_the_order_of_columns_do_not_matter(model, data):
     samples = twin.sample(twin.condition(other), future, 64, 0).samples
     assert_allclose(samples / scales, draws(model, data)[..., order], rtol=1e-3, atol=5e-3)
     assert_allclose(twin.noise / scales, model.noise[order], rtol=1e-4)
-    assert_allclose(twin.scale_weights, model.scale_weights[order], atol=1e-6)
     assert twin.periods == pytest.approx((1.2,))
 
     has_density = ~np.isnan(model.residuals(data)) & (data.values != 0)
     shift = has_density[:, order] @ np.log(scales)
     assert_allclose(twin.log_densities(other) + shift, model.log_densities(data), atol=1e-3)
-    assert_allclose(twin.evidence(other) + shift, model.evidence(data), atol=1e-3)
+    assert_allclose(twin.sampled.log_densities + shift, model.sampled.log_densities, atol=1e-3)
 
 
 def test_a_fit_repeats_and_pickles(model, data):
@@ -128,7 +127,7 @@ def test_the_evidence_is_a_little_below_that_of_the_true_model():
     y = reverting(0.2, 300)
     kept = np.exp(-0.2)
     truth = norm.logpdf(y[1:], kept * y[:-1], np.sqrt(1 - kept**2)).sum()
-    evidence, rough = fit_trend(series(y), ()).evidence(series(y)), first_evidence(series(y), ())
+    evidence, rough = fit_trend(series(y), ()).sampled.log_densities, first_evidence(series(y), ())
     assert evidence[0] == rough.log_densities[0] == 0
     assert truth - 15 < evidence.sum() < truth
     assert truth - 25 < rough.log_densities.sum() < truth
@@ -140,25 +139,9 @@ def test_long_data_are_fitted_on_a_sample_and_scored_whole():
     data = series(noise(n).cumsum() + 80 * rare, controls=rare)
     model, rough = fit_trend(data, ()), first_evidence(data, ())
     assert len(rough.rows) <= 400 < len(model.sampled.rows) < n / 3
-    assert model.evidence(data).mean() == pytest.approx(-norm.entropy(), abs=0.03)
+    assert model.log_densities(data).mean() == pytest.approx(-norm.entropy(), abs=0.03)
     mean = model.moments(model.condition(data), after(data, 2, [1.0, 0]), 200, 0).mean[:, 0]
     assert_allclose(mean - data.values[-1], [80, 0], atol=3)
-
-
-def test_beliefs_within_the_training_data_have_seen_no_later_row(model, data):
-    origins = np.array([30, 51, 100])
-    future = data.windows(origins, origins + 4)
-    pasts = data.windows(data.offsets[data.owner[origins]], origins)
-    beliefs = model.beliefs_before(data, origins), model.condition(pasts)
-    assert_allclose(*(model.sample(b, future, 64, 0).samples for b in beliefs), 1e-4, 1e-4)
-
-    # A lone sequence must not know its season before it has seen it.
-    y = series(10 * np.sin(np.arange(60) * np.pi / 6) + 0.1 * noise(60))
-    alone, origins = fit_trend(y, (12.0,)), np.array([1, 50])
-    std = alone.moments(
-        alone.beliefs_before(y, origins), y.windows(origins, origins + 3), 200, 0
-    ).std
-    assert std[2] > 20 * std[5]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -176,7 +159,7 @@ def test_awkward_data_give_finite_answers(values, gaps, periods):
         *model.sample_given(data, future, 3, 0),
         *model.smooth(data),
         model.log_densities(data),
-        model.evidence(data),
+        model.sampled.log_densities,
         first_evidence(data, periods).log_densities,
     ):
         assert np.isfinite(result).all()

@@ -9,10 +9,8 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, ndtr, ndtri, softmax
 
 from ..._inference.trend.copula import log_copula, normal_scores, ordinary_scores
-from ..._inference.trend.lanes import prior_lanes
 from ..._inference.trend.posterior import Belief, Posterior
 from ..._inference.trend.surprises import FIRST
-from ..._model.trend.channels import POWERS
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
@@ -37,11 +35,6 @@ class Trend(Posterior):
     def periods(self) -> tuple[float, ...]:
         """Of the seasons, in the data's units of time."""
         return tuple((self.layout.periods * self.layout.step).tolist())
-
-    @property
-    def scale_weights(self) -> Array:
-        """(columns, 3): the weights of the plain, the root and the log scale."""
-        return self._average(self.draws["scale"][..., None] == np.arange(len(POWERS))).T
 
     @property
     def noise(self) -> Array:
@@ -122,39 +115,6 @@ class Trend(Posterior):
         ]
         below = np.where(data.values == 0, chance / 2, 1 - chance * ndtr(-scores.clip(-7, 7)))
         return np.where(channels.support.has_zeros, ndtri(below), scores)
-
-    def evidence(self, training: Sequences) -> Array:
-        """The log density of each training row given the earlier ones. Their sum is the evidence.
-
-        Long data take a pass over all rows, in which the variances count as known.
-        """
-        if len(self.sampled.rows) == len(training.times):
-            return self.sampled.log_densities
-        return self._unschooled(training).log_densities(training)
-
-    def beliefs_before(self, training: Sequences, origins: Array) -> Belief:
-        """To forecast from within the training data: one sequence for each of the rows ``origins``.
-
-        The rows must increase. A belief has seen no row of its sequence from its origin on.
-        """
-        model, owner = self._unschooled(training), training.owner[origins]
-        sequences, first, place = np.unique(owner, return_index=True, return_inverse=True)
-        turn, reached = np.arange(len(origins)) - first[place], training.offsets[sequences]
-        belief, found = (model.begin(training.windows(own, own)) for own in (reached, origins))
-        for now in (turn == k for k in range(turn.max() + 1)):
-            stops = reached.copy()
-            stops[place[now]] = origins[now]
-            belief, reached = model.condition(training.windows(reached, stops), belief), stops
-            found.lanes[:, now] = belief.lanes[:, place[now]]
-            for target, source in zip(found.ends, belief.ends, strict=True):
-                target[now] = source[place[now]]
-        return found
-
-    def _unschooled(self, training: Sequences) -> Trend:
-        """Without the seasons, effects and jumps that a lone sequence has taught the start."""
-        if len(training) > 1:
-            return self
-        return replace(self, start=prior_lanes(self.channels, self.draws))
 
     def _average(self, values: Array) -> Array:
         """(channels, draws, k) over the draws, as (k, columns)."""
