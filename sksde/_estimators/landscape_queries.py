@@ -114,8 +114,8 @@ class LandscapeQueries(EquationQueries):
         probability : float
         """
         equation, held = self._equation, read_controls(controls, self._schema, 1)
-        course = follow(equation, self._extent, self._times(t, 1), held, None, self._seed)
-        return float(course.bistability[0])
+        continuation = follow(equation, self._extent, self._times(t, 1), held, None, self._seed)
+        return float(continuation.bistability[0])
 
     def bifurcation_diagram(
         self, t: Any = None, *, controls: Any = None, x0: Any = None
@@ -140,14 +140,14 @@ class LandscapeQueries(EquationQueries):
         -------
         diagram : BifurcationDiagram
         """
-        equation, values = self._equation, self._course(t, controls)
+        equation, values = self._equation, self._varying_values(t, controls)
         _check_conditions(n := len(values))
         origin = None if x0 is None else per_point(self._possible(x0, "x0"), 1, "x0")
         at = self._times(t, n), read_controls(controls, self._schema, n)
-        course = follow(equation, self._extent, *at, origin, self._seed)
-        return BifurcationDiagram(values, list(self.state_names_), *course)
+        continuation = follow(equation, self._extent, *at, origin, self._seed)
+        return BifurcationDiagram(values, list(self.state_names_), *continuation)
 
-    def _course(self, t: Any, controls: Any) -> pd.Index:
+    def _varying_values(self, t: Any, controls: Any) -> pd.Index:
         """The labels of what changes along a diagram."""
         schema, labels = self._schema, self._schema.control_labels
         changing = np.empty(0, int)

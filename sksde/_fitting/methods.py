@@ -53,23 +53,31 @@ def fit_by_best_method(
         return Outcome(model, units, method, fit.n_iter, converged, fit)
 
     always, may = settings.method == "paths", settings.method != "evidence" and settings.plain
-    loose, rivals = may and settings.order != 2 and paths.is_loose_flow(standard, settings), []
-    if loose:
+    coloured, rivals = (
+        may and settings.order != 2 and paths.has_coloured_noise(standard, settings),
+        [],
+    )
+    if coloured:
         rough, variances = _rough(settings, standard), {}
         fit = fit_evidence(standard, rough, progress)
         if settings.effects and has_population(standard):
             names = ["level"] if settings.timed else ["level", "tempo"]
             effects = Effects.of(fit.model, standard, names)
             alike, variances = effects.removed_from(standard), effects.variances
-            fit, loose = fit_evidence(alike, rough, progress), paths.is_loose_flow(alike, settings)
-        if loose and (refined := paths.match_paths(fit, seed, progress, loose=True, always=always)):
+            fit, coloured = (
+                fit_evidence(alike, rough, progress),
+                paths.has_coloured_noise(alike, settings),
+            )
+        if coloured and (
+            refined := paths.match_paths(fit, seed, progress, coloured=True, always=always)
+        ):
             model = with_effects(refined.model, variances)
             rivals.append(outcome(fit, model, "paths", refined.converged))
             if refined.wins:
                 return rivals[0]
 
     fit = fit_evidence(standard, settings, progress)
-    if always and (refined := paths.match_paths(fit, seed, progress, loose=False, always=True)):
+    if always and (refined := paths.match_paths(fit, seed, progress, coloured=False, always=True)):
         return outcome(fit, refined.model, "paths", refined.converged)
     slack = settings.direct and paths.leans_on_slack(fit)
     model = paths.with_honest_noise(fit, seed) if slack else fit.model

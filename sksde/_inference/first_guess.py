@@ -14,7 +14,7 @@ from .._numerics.integrator import Schedule, integrate
 from .._numerics.sequences import Sequences
 from .grid import Grid
 from .levels import prior_near
-from .marching import STRAIGHT_GAP, Revealing, loosely_smoothed, marched
+from .marching import STRAIGHT_GAP, InvertibleReadout, marched, smoothed_with_slack
 from .smoothing import smooth
 from .spikes import standard_spikes_in
 from .trajectory import Inflation, Prior, Trajectory
@@ -37,7 +37,7 @@ def first_trajectory(
 ) -> Trajectory:
     """The `first_states`, with the ``spikes`` in the tail."""
     spikes = spikes & model.observation.robust
-    if isinstance(readout := model.observation.readout, Revealing):
+    if isinstance(readout := model.observation.readout, InvertibleReadout):
         states = marched(
             model, grid, readout.states_in(np.where(spikes, np.nan, grid.values)), prior
         )
@@ -50,9 +50,9 @@ def first_trajectory(
 def first_guess(model: StateSpace, grid: Grid, prior: Prior, *, robust: bool) -> Trajectory:
     """Straight lines between observations, but across a long gap the flow from its start."""
     spikes = standard_spikes_in(grid.values, grid.first) & robust
-    if isinstance(readout := model.observation.readout, Revealing):
+    if isinstance(readout := model.observation.readout, InvertibleReadout):
         spikes &= np.abs(grid.values) > 2 * readout.reach
-        return loosely_smoothed(model, first_trajectory(model, grid, spikes, prior))
+        return smoothed_with_slack(model, first_trajectory(model, grid, spikes, prior))
     trajectory = first_trajectory(model, grid, spikes)
     own = np.setdiff1d(np.flatnonzero(grid.first), prior.nodes)
     if "level" in model.layout and model.start.typical is not None:

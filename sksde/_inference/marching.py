@@ -22,7 +22,7 @@ _SLACKS = 1e-2, 1e-4, 1e-6  # variances of each link, by way of which a tight on
 
 
 @runtime_checkable
-class Revealing(Protocol):
+class InvertibleReadout(Protocol):
     """The readout of a `Flowing` drift, whose columns need not be its leading states."""
 
     @property
@@ -81,7 +81,7 @@ def marched(model: StateSpace, grid: Grid, shown: Array, prior: Prior | None) ->
     return x
 
 
-def loosely_smoothed(model: StateSpace, trajectory: Trajectory) -> Trajectory:
+def smoothed_with_slack(model: StateSpace, trajectory: Trajectory) -> Trajectory:
     """Links with little slack would be met first, however far from the data that leads."""
     grid, moving = trajectory.grid, np.arange(model.layout.size) < model.layout.n_moving
     shows_all = model.start.flat[moving].all() and grid.counts.all()

@@ -25,7 +25,7 @@ from .trajectory import Inflation, Trajectory
 _UPPER_QUARTILE = 1.323  # of a squared standard normal
 
 
-class _Verdict(NamedTuple):
+class _TailTest(NamedTuple):
     gain: Array  # in log posterior, from being in the tail
     variance: Array  # to add if so
 
@@ -33,13 +33,13 @@ class _Verdict(NamedTuple):
 def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     """A better inflation of the variances, or None if the present one will do.
 
-    One error also spoils the verdicts near it, so only the worst of a neighbourhood enters the
+    One error also spoils the tests near it, so only the worst of a neighbourhood enters the
     tail at a time. If errors may have ``masked`` themselves by inflating the model's variances,
     they are measured against the bulk of the others.
     """
     model, grid, shape = smoothed.model, smoothed.grid, smoothed.around.shape
     old = smoothed.trajectory.inflation or Inflation(np.zeros(grid.values.shape), np.zeros(shape))
-    # A count is too skewed for this test, and keeps the verdict that it started with.
+    # A count is too skewed for this test, and stays in the tail or out as it started.
     counts = [j for j, own in model.observation.families.items() if isinstance(own, Counts)]
     judged = grid.seen & model.observation.robust
     judged[:, counts] = False
@@ -49,25 +49,25 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
         squares = (smoothed.data_score[:, j] ** 2 / of_values[:, j].clip(1e-300))[judged[:, j]]
         bulk[j] = np.clip(np.quantile(squares, 0.75) / _UPPER_QUARTILE, 0.05, 1)
     outliers = model.observation.outliers
-    values = _verdict(smoothed.data_score, of_values, old.values, judged, outliers, bulk)
+    values = _tail_test(smoothed.data_score, of_values, old.values, judged, outliers, bulk)
     bulk = np.where(_states_behind(smoothed), bulk[:, None], 1).min(0)
     values.gain[:, counts] = np.where(old.values[:, counts] > 0, 1, -1)
     values.variance[:, counts] = old.values[:, counts]
     moving = (grid.steps[:, None] > 0) & (np.arange(shape[1]) < model.layout.n_moving)
-    steps = _verdict(smoothed.step_score, of_steps, old.steps, moving, model.jumps, bulk)
+    steps = _tail_test(smoothed.step_score, of_steps, old.steps, moving, model.jumps, bulk)
     if smoothed.trajectory.inflation is None and max(values.gain.max(), steps.gain.max()) <= 0:
         return None
 
     _break_ties(model, grid, values.gain, old)
     pairs = (values, old.values), (steps, old.steps)
-    entering = [np.where(before > 0, -np.inf, verdict.gain) for verdict, before in pairs]
+    entering = [np.where(before > 0, -np.inf, test.gain) for test, before in pairs]
     starts = np.append(0, grid.rows[:-1] + 1)  # a row has the links that lead to it
     by_row = np.maximum.reduceat(np.maximum(*(gain.max(1) for gain in entering)), starts)
     worst = np.repeat(maximum_filter1d(by_row, 3), np.diff(starts, append=len(grid)))[:, None]
     new = Inflation(
         *(
-            np.where((verdict.gain > 0) & ((before > 0) | (gain >= worst)), verdict.variance, 0)
-            for (verdict, before), gain in zip(pairs, entering, strict=True)
+            np.where((test.gain > 0) & ((before > 0) | (gain >= worst)), test.variance, 0)
+            for (test, before), gain in zip(pairs, entering, strict=True)
         )
     )
     settled = all(np.allclose(a, b, rtol=0.5, atol=0) for a, b in zip(new, old, strict=True))
@@ -84,15 +84,15 @@ def _score_variances(smoothed: Smoothed) -> tuple[Array, Array]:
     )
 
 
-def _verdict(
+def _tail_test(
     score: Array, precision: Array, added: Array, judged: Array, tail: Tail | None, bulk: Array
-) -> _Verdict:
+) -> _TailTest:
     if tail is None or not judged.any():
-        return _Verdict(np.full(score.shape, -np.inf), added.copy())
+        return _TailTest(np.full(score.shape, -np.inf), added.copy())
     precision = np.maximum(precision, 1e-9 / (1 + added))
     squares = (score / precision) ** 2
     usual = np.maximum(1 / precision - added, 1e-12 * added) * bulk
-    return _Verdict(
+    return _TailTest(
         np.where(judged, tail_gain(squares / usual) - tail.cost, -np.inf), squares - usual
     )
 

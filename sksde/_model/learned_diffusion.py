@@ -16,9 +16,9 @@ from .._numerics.arrays import Array
 from .._numerics.path_functions import PathFunctions
 from .._numerics.process import Process
 from .covariance import Covariance
+from .extrapolation import Extrapolation, outwards
 from .inputs import Inputs
 from .layout import Layout
-from .outskirts import Outskirts, outwards
 from .statespace import Kick
 
 
@@ -34,7 +34,7 @@ class LearnedDiffusion:
     shear: Process | None = None  # the entries of L, row by row
     level_std: Array | float = 0.0  # posterior standard deviation of the log of the root of q
     scale_range: tuple[float, float] = (-15.0, 15.0)  # of log_scale
-    outskirts: Outskirts | None = None  # where a large S fades to a typical one
+    extrapolation: Extrapolation | None = None  # where a large S fades to a typical one
     typical_scale: Array | float = 0.0  # the log of the mean of S² on the data
 
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
@@ -118,9 +118,9 @@ class LearnedDiffusion:
     def _bounded(self, log_scale: Array, inputs: Array) -> Array:
         """``S`` from the process's values, (..., n, outputs), at these inputs."""
         log_scale = np.minimum(np.maximum(log_scale, self.scale_range[0]), self.scale_range[1])
-        if self.outskirts and (past := self.outskirts.box.overshoot(inputs)) is not None:
+        if self.extrapolation and (past := self.extrapolation.box.overshoot(inputs)) is not None:
             outside = (
-                np.abs(outwards(self.outskirts.returning, past))
+                np.abs(outwards(self.extrapolation.returning, past))
                 .max(0)
                 .reshape(-1, log_scale.shape[-2], 1)
             )

@@ -11,10 +11,10 @@ from .._numerics.arrays import Array
 from .._numerics.basis import PotentialBasis
 from .._numerics.path_functions import PathFunctions
 from .._numerics.process import Process
+from .extrapolation import SPREAD, Extrapolation, stretch
 from .inputs import Inputs
 from .layout import Layout
 from .observation import PathFunction
-from .outskirts import SPREAD, Outskirts, stretch
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,22 @@ class LearnedDrift:
     layout: Layout
     inputs: Inputs
     force: Process
-    outskirts: Outskirts | None = None
+    extrapolation: Extrapolation | None = None
 
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
         inputs = self.inputs(x, t, u)
         force = self.force(inputs)
-        if self.outskirts and (past := self._overshoot(inputs)) is not None:
+        if self.extrapolation and (past := self._overshoot(inputs)) is not None:
             force = self._outside(force, inputs, past)
         return self._whole(x, force.T)
 
     def linearise(self, x: Array, t: Array, u: Array) -> tuple[Array, Array]:
         inputs, layout = self.inputs(x, t, u), self.layout
         force, slopes = self.force.linearise(inputs)
-        if self.outskirts and (past := self._overshoot(inputs)) is not None:
-            slopes += self.outskirts.pull_slopes(past)  # near enough without those of the excess
+        if self.extrapolation and (past := self._overshoot(inputs)) is not None:
+            slopes += self.extrapolation.pull_slopes(
+                past
+            )  # near enough without those of the excess
             force = self._outside(force, inputs, past)
         if layout.size == layout.n_positions:
             return force.T, slopes.T
@@ -58,8 +60,8 @@ class LearnedDrift:
         covariance += self.force.covariance(inputs)
         if (unseen := self._unseen(inputs, self.force.basis.features(inputs))) is not None:
             blocks.diagonal(covariance)[:] += unseen.T
-        if self.outskirts and (past := self._overshoot(inputs)) is not None:
-            pull = self.outskirts.pull(past).T
+        if self.extrapolation and (past := self._overshoot(inputs)) is not None:
+            pull = self.extrapolation.pull(past).T
             covariance += blocks.outer(pull, pull) * SPREAD**2 / 3
         return whole
 
@@ -76,11 +78,11 @@ class LearnedDrift:
             force = np.ascontiguousarray(forces(features).transpose(2, 0, 1))
             if (unseen := self._unseen(inputs, features)) is not None:
                 force += np.sqrt(unseen).reshape(force.shape) * bias
-            if self.outskirts and (past := self._overshoot(inputs)) is not None:
+            if self.extrapolation and (past := self._overshoot(inputs)) is not None:
                 flat, out = force.reshape(len(force), -1), np.flatnonzero(past.any(0))
                 mean, past = self.force.coefficients @ features[:, out], past[:, out]
                 deviation = flat[:, out] - mean
-                deviation = self.outskirts.tamed(deviation, past)
+                deviation = self.extrapolation.shrunk(deviation, past)
                 own = factors[out // x.shape[1]]
                 flat[:, out] = deviation + self._outside(mean, inputs[:, out], past, own)
             return self._whole(x, force.transpose(1, 2, 0))
@@ -92,27 +94,29 @@ class LearnedDrift:
         basis, inputs = self.force.basis, self.inputs(x, t, u)
         assert isinstance(basis, PotentialBasis)
         potential = basis.potentials(inputs, self.force.weights)[0]
-        if self.outskirts and (past := self._overshoot(inputs)) is not None:
-            stiffness = np.diag(self.outskirts.stiffness) / np.diag(basis.coupling[..., 0])
+        if self.extrapolation and (past := self._overshoot(inputs)) is not None:
+            stiffness = np.diag(self.extrapolation.stiffness) / np.diag(basis.coupling[..., 0])
             potential += stiffness @ stretch(past[: len(stiffness)]) ** 2 / 2
         return potential
 
     def _outside(
         self, force: Array, inputs: Array, past: Array, factor: Array | float = 1
     ) -> Array:
-        assert self.outskirts is not None
+        assert self.extrapolation is not None
         return (
-            force - self.outskirts.excess(force, inputs, past) + factor * self.outskirts.pull(past)
+            force
+            - self.extrapolation.excess(force, inputs, past)
+            + factor * self.extrapolation.pull(past)
         )
 
     def _overshoot(self, inputs: Array) -> Array | None:
-        return None if self.outskirts is None else self.outskirts.box.overshoot(inputs)
+        return None if self.extrapolation is None else self.extrapolation.box.overshoot(inputs)
 
     def _unseen(self, inputs: Array, features: Array) -> Array | None:
         """Variance of the force beyond that of its weights, (forced, n), if there is any."""
-        if self.outskirts is None:
+        if self.extrapolation is None:
             return None
-        return self.outskirts.variance(self.force.basis.nearness(inputs, features))
+        return self.extrapolation.variance(self.force.basis.nearness(inputs, features))
 
     def _whole(self, x: Array, force: Array) -> Array:
         layout = self.layout

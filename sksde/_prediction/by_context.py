@@ -17,7 +17,7 @@ _COLD = 2  # rows with values, up to which a start is cold
 Pair = TypeVar("Pair", Draws, Moments)
 
 
-class Position(NamedTuple):
+class ContextBelief(NamedTuple):
     counts: Array  # of each sequence's rows with values
     cold: Belief  # None once no sequence is cold
     warm: Belief
@@ -34,19 +34,19 @@ class ByContext:
     def noise(self) -> Array:
         return self.warm.noise
 
-    def condition(self, data: Sequences, since: Position | None = None) -> Position:
+    def condition(self, data: Sequences, since: ContextBelief | None = None) -> ContextBelief:
         counts = _counts(data) + (since.counts if since else 0)
         cold = self.cold.condition(data, since and since.cold) if counts.min() <= _COLD else None
-        return Position(counts, cold, self.warm.condition(data, since and since.warm))
+        return ContextBelief(counts, cold, self.warm.condition(data, since and since.warm))
 
-    def sample(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Draws:
+    def sample(self, start: ContextBelief, future: Sequences, n_paths: int, seed: int) -> Draws:
         return _either(
             start.counts[future.owner],
             lambda: self.cold.sample(start.cold, future, n_paths, seed),
             lambda: self.warm.sample(start.warm, future, n_paths, seed),
         )
 
-    def moments(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Moments:
+    def moments(self, start: ContextBelief, future: Sequences, n_paths: int, seed: int) -> Moments:
         return _either(
             start.counts[future.owner],
             lambda: self.cold.moments(start.cold, future, n_paths, seed),

@@ -24,7 +24,7 @@ class Latest(NamedTuple):
     times: Array
 
 
-class Position(NamedTuple):
+class ReducedBelief(NamedTuple):
     inner: Belief
     latest: Latest
 
@@ -49,23 +49,23 @@ class Reduced:
         shared = self.inner.noise**2 @ reduction.scale.loading**2
         return np.sqrt(shared + reduction.variance * (1 - reduction.lasting))
 
-    def condition(self, data: Sequences, since: Position | None = None) -> Position:
+    def condition(self, data: Sequences, since: ReducedBelief | None = None) -> ReducedBelief:
         inner = self.inner.condition(self.reduction.variables(data), since and since.inner)
         last = data.offsets[1:] - 1
         latest = self._latest(data, since and since.latest)
-        return Position(inner, Latest(latest.values[last], latest.times[last]))
+        return ReducedBelief(inner, Latest(latest.values[last], latest.times[last]))
 
-    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> Position:
+    def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> ReducedBelief:
         scale, simulator = self.reduction.scale, cast(Simulator, self.inner)
         velocity = None if velocity is None else velocity[:, scale.kept]
         inner = simulator.belief_at(scale.standardise(x), velocity, self.reduction.variables(rows))
-        return Position(inner, self._latest(replace(rows, values=x)))
+        return ReducedBelief(inner, self._latest(replace(rows, values=x)))
 
-    def sample(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Draws:
+    def sample(self, start: ReducedBelief, future: Sequences, n_paths: int, seed: int) -> Draws:
         draws = self.inner.sample(start.inner, self.reduction.variables(future), n_paths, seed)
         return self._expanded(draws, future, Latest(*(a[future.owner] for a in start.latest)), seed)
 
-    def moments(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Moments:
+    def moments(self, start: ReducedBelief, future: Sequences, n_paths: int, seed: int) -> Moments:
         few = self.reduction.variables(future)
         mean, std = self.inner.moments(start.inner, few, n_paths, seed)
         draws = self.inner.sample(start.inner, few, _N_DRAWS, seed).samples if self._mixes else None

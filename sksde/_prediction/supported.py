@@ -13,7 +13,7 @@ from .._numerics.sequences import Sequences
 from .predictive import Belief, Draws, Moments, Predictive, Weights
 
 
-class Position(NamedTuple):
+class SupportedBelief(NamedTuple):
     inner: Belief
     support: Support
 
@@ -34,18 +34,20 @@ class Supported:
     def noise(self) -> Array:
         return self.inner.noise
 
-    def condition(self, data: Sequences, since: Position | None = None) -> Position:
+    def condition(self, data: Sequences, since: SupportedBelief | None = None) -> SupportedBelief:
         support = _kept_by(data, since.support if since else self.support)
-        return Position(self.inner.condition(data, since and since.inner), support)
+        return SupportedBelief(self.inner.condition(data, since and since.inner), support)
 
-    def sample(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Draws:
+    def sample(self, start: SupportedBelief, future: Sequences, n_paths: int, seed: int) -> Draws:
         return _held(self.inner.sample(start.inner, future, n_paths, seed), start.support)
 
     def sample_given(self, data: Sequences, future: Sequences, n_paths: int, seed: int) -> Draws:
         draws = self.inner.sample_given(data, future, n_paths, seed)
         return _held(draws, _kept_by(data, self.support))
 
-    def moments(self, start: Position, future: Sequences, n_paths: int, seed: int) -> Moments:
+    def moments(
+        self, start: SupportedBelief, future: Sequences, n_paths: int, seed: int
+    ) -> Moments:
         return _floored(self.inner.moments(start.inner, future, n_paths, seed), start.support)
 
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:

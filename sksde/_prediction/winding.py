@@ -72,12 +72,12 @@ class Winding:
         steps, mean_gap = track.steps[close], track.gaps[close].mean()
         rate, speed = np.angle(np.exp(1j * steps).sum()), np.quantile(np.abs(steps), 0.9)
         winding = cls(column, turn, gap, rate / mean_gap, speed / mean_gap)
-        course = winding._course(track)
-        visited = np.sort(course % _TURN)
+        phase = winding._continuous_phase(track)
+        visited = np.sort(phase % _TURN)
         empty = np.diff(visited, append=visited[0] + _TURN)
         low *= _TURN / turn
         centre = low + (visited[empty.argmax()] + empty.max() / 2 + np.pi - low) % _TURN
-        crossings = np.diff(np.round((course - centre) / _TURN), prepend=0)[close]
+        crossings = np.diff(np.round((phase - centre) / _TURN), prepend=0)[close]
         return replace(winding, centre=centre, swings=not crossings.any())
 
     def unwrapped(self, data: Sequences) -> Sequences:
@@ -85,11 +85,11 @@ class Winding:
         track, values = Track.of(data, self.column, self.turn), data.values.copy()
         if not len(track.rows):
             return data
-        course = self._course(track)
-        laps = np.round((course - self.centre) / _TURN)
+        phase = self._continuous_phase(track)
+        laps = np.round((phase - self.centre) / _TURN)
         undone = self.swings * (track.gaps > _CLOSE * self.gap) * np.diff(laps, prepend=0)
-        course -= _TURN * (laps[track.starts] + track.totals(undone))
-        values[track.rows, self.column] += self.turn * np.round((course - track.radians) / _TURN)
+        phase -= _TURN * (laps[track.starts] + track.totals(undone))
+        values[track.rows, self.column] += self.turn * np.round((phase - track.radians) / _TURN)
         return replace(data, values=values)
 
     def doubtful(self, track: Track) -> Array:
@@ -97,7 +97,7 @@ class Winding:
         long = (track.gaps > _CLOSE * self.gap) & (track.gaps * self.speed > _TURN / 4)
         return np.flatnonzero(long)
 
-    def _course(self, track: Track) -> Array:
+    def _continuous_phase(self, track: Track) -> Array:
         """A continuous line through the angles, which no single wild one can send round a turn."""
         gaps, close = (
             np.nan_to_num(track.gaps),

@@ -7,7 +7,7 @@ from sksde import GPODERegressor, GPSDERegressor
 from sksde._fitting import paths
 from sksde._fitting.evidence import Settings, fit_evidence
 from sksde._fitting.paths import matching
-from sksde._fitting.paths.course import N_FOLDS, Course
+from sksde._fitting.paths.segments import N_FOLDS, Segments
 from sksde._fitting.paths.trial import Trial
 from sksde._model.units import Units
 from sksde._numerics.sequences import Sequences
@@ -47,7 +47,7 @@ def brief(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [GPSDERegressor, GPODERegressor])
-def test_a_loose_cycle_is_forecast_for_several_turns_with_honest_intervals(kind):
+def test_a_cycle_with_coloured_noise_is_forecast_for_several_turns_with_honest_intervals(kind):
     model = kind(random_state=0).fit(gait(6, 150, 0))
     # An ODE's paths do not spread, so its intervals hold only as far as its training windows.
     error, coverage = error_and_coverage(model, gait(12, 200 if kind is GPSDERegressor else 120, 1))
@@ -65,17 +65,19 @@ def test_a_true_sde_never_reaches_stage_2(monkeypatch):
 def test_stage_2_is_dropped_where_held_out_windows_do_not_improve():
     data = standard(Lorenz(sigma=1.0).sample(3, 250, dt=0.02, noise=0.3, random_state=0))
     fit = fit_evidence(data, Settings(), str)
-    assert not paths.match_paths(fit, 0, str, loose=False, always=False).wins
+    assert not paths.match_paths(fit, 0, str, coloured=False, always=False).wins
 
 
-def test_only_a_loose_flow_is_taken_for_one():
-    assert paths.is_loose_flow(standard(gait(6, 150, 0)), Settings())
+def test_only_coloured_noise_is_taken_for_it():
+    assert paths.has_coloured_noise(standard(gait(6, 150, 0)), Settings())
     blurred = gait(6, 150, 0) + np.random.default_rng(0).normal(0, 0.03, (6, 150, 3))
-    assert paths.is_loose_flow(standard(blurred), Settings())
+    assert paths.has_coloured_noise(standard(blurred), Settings())
     for sigma, noise in [(0.0, 0.0), (2.0, 0.0), (2.0, 1.0), (0.0, 0.2)]:
         data = Lorenz(sigma=sigma).sample(3, 300, dt=0.02, noise=noise, random_state=0)
-        assert not paths.is_loose_flow(standard(data), Settings())
-    assert not paths.is_loose_flow(standard([each[:, :1] for each in gait(6, 150, 0)]), Settings())
+        assert not paths.has_coloured_noise(standard(data), Settings())
+    assert not paths.has_coloured_noise(
+        standard([each[:, :1] for each in gait(6, 150, 0)]), Settings()
+    )
 
 
 def test_an_ode_fitted_to_an_sde_still_has_honest_intervals():
@@ -89,10 +91,10 @@ def test_an_ode_fitted_to_an_sde_still_has_honest_intervals():
 
 def test_no_window_of_one_fold_reaches_a_row_of_another():
     data = standard(VanDerPol().sample(1, 200, dt=0.1, noise=0.1, irregular=True, random_state=0))
-    course = Course.of(fit_evidence(data, Settings(max_iter=3), str))
+    segments = Segments.of(fit_evidence(data, Settings(max_iter=3), str))
     reached = []
     for fold in range(N_FOLDS):
-        values = course.targets(course.starts_in(fold), course.horizon)
+        values = segments.targets(segments.starts_in(fold), segments.horizon)
         reached.append(set(values[~np.isnan(values)]))
     assert min(map(len, reached)) > 40
     assert len(set.union(*reached)) == sum(map(len, reached))

@@ -13,8 +13,8 @@ from trend_cases import noise, series
 from sksde._fitting.trend.importance import Sampler
 from sksde._fitting.trend.sharing import shared_start
 from sksde._inference.trend.copula import log_copula, normal_scores
+from sksde._inference.trend.filter_state import prior_filters
 from sksde._inference.trend.filtering import Innovations
-from sksde._inference.trend.lanes import prior_lanes
 from sksde._model.trend.channels import POWERS, Channels
 from sksde._model.trend.parts import Layout, draw_type
 from sksde._numerics.sequences import Sequences
@@ -33,7 +33,7 @@ def model_of(data):
     draws["rates"], draws["coupling"] = [FAST, SLOW, 0.5, 0.1, 0.1], pair[0, 1]
     draws["frequency"], draws["noise"], draws["unit"] = FREQUENCY, NOISE, 1 / channels.width[0]
     draws["usual"], draws["discount"], draws["dof"] = 1, 1, 1e8
-    start = prior_lanes(channels, draws)
+    start = prior_filters(channels, draws)
     start["squares"] = start["weight"] = 1e12  # the volatility is known
     return Trend(channels, layout, draws, np.zeros((1, 1)), start, np.eye(1), None)
 
@@ -156,9 +156,9 @@ def test_sequences_pool_what_they_know_of_the_controls():
     data = Sequences.join(*zip(*((p.times, p.values, p.controls) for p in parts), strict=True))
     model = model_of(data)
     model.draws["start"][..., 7:11], model.draws["diffusion"][..., 7:11] = 1e-9, 0  # no season
-    model.start["covariance"] = prior_lanes(model.channels, model.draws)["covariance"]
+    model.start["covariance"] = prior_filters(model.channels, model.draws)["covariance"]
     model.start["squares"] *= 100  # so that nothing is a surprise
-    ends = model.condition(data).lanes
+    ends = model.condition(data).filters
     model.draws["discount"] = 0.9
     start = shared_start(model.channels, model.layout, model.draws, ends)
 

@@ -47,7 +47,7 @@ def test_going_on_from_a_belief_equals_the_whole_history(model, data, first, sec
     belief = model.condition(data.select(~is_early), since=early)
     assert_allclose(draws(model, data, belief), draws(model, data), rtol=1e-4, atol=1e-4)
     assert pickle.dumps(early) == kept
-    assert belief.lanes.shape == early.lanes.shape
+    assert belief.filters.shape == early.filters.shape
 
 
 def test_rows_without_values_change_nothing(model, data):

@@ -1,4 +1,4 @@
-"""Stage 1: a GP drift and diffusion from the Laplace evidence, with the states integrated out."""
+"""A GP drift and diffusion from the Laplace evidence, with the states integrated out."""
 
 from .fit import Fit, fit_evidence
 from .settings import Settings

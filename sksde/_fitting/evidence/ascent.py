@@ -124,10 +124,10 @@ class Ascent:
         rate, earlier, best = 1.0, np.inf, point.evidence
         n_values = sum(own.grid.counts.sum() for own in point.here.trajectories)
         n_states = point.estimate.model.layout.size
-        loosely = 10 + n_values / 20  # a promise that the evidence will not bear out
+        negligible = 10 + n_values / 20  # a promise that the evidence will not bear out
         for done in range(min(n_steps, self.settings.max_iter - self.n_iter)):
             if self.budget.left <= 0 and done > 2:
-                return Climb(point, replace(point.estimate, gain=earlier), earlier < loosely)
+                return Climb(point, replace(point.estimate, gain=earlier), earlier < negligible)
             self.n_iter += 1
             self.budget.left -= n_states * sum(own.states.size for own in point.here.trajectories)
             try:
@@ -160,5 +160,5 @@ class Ascent:
             if rate < 0.05 or (promised < 10 * tol and gain < tol):
                 # No step helps any more. On data that the model fits loosely, the steps always
                 # promise a little that the evidence does not bear out.
-                return Climb(point, replace(point.estimate, gain=promised), promised < loosely)
+                return Climb(point, replace(point.estimate, gain=promised), promised < negligible)
         return Climb(point, replace(point.estimate, gain=earlier), False)

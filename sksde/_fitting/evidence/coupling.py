@@ -20,10 +20,12 @@ def coupled_weights(process: Process, gradient: Array, held: list[Expansion], ra
 
     def curvature(unit: Array) -> Array:
         change = process.deviations(unit[:, None])
-        data = sum(local.resistance(basis, local.shifts(basis, change)) for local in held)
+        data = sum(local.information_times(basis, local.shifts(basis, change)) for local in held)
         return process.whitened(data / rate + precision * change[0])
 
-    spent = sum(local.resistance(basis, local.change(basis, process.weights)) for local in held)
+    spent = sum(
+        local.information_times(basis, local.change(basis, process.weights)) for local in held
+    )
     left = process.whitened(gradient.reshape(shape) - spent / rate - precision * process.weights)
     operator = LinearOperator((process.rank,) * 2, curvature, dtype=float)
     unit = cg(operator, left, rtol=0.1, atol=0.3, maxiter=15)[0]

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._inference.trajectory import Trajectory
+from ..._model.extrapolation import REACH, Extrapolation, stable_part
 from ..._model.learned import LearnedModel
-from ..._model.outskirts import REACH, Outskirts, stable_part
 from ..._model.start import Start
 from ..._numerics import blocks
 from ..._numerics.arrays import Array
@@ -27,18 +27,18 @@ _MULTISTEP = 0.4  # step times the greatest speed, well within that rule's limit
 
 
 def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> LearnedModel:
-    """Tame the drift outside the data, and set the integrator's step. ``link`` is the fit's."""
+    """Set the drift's extrapolation, and the integrator's step. ``link`` is the fit's."""
     columns, pool = model.drift.inputs, pool_of(model, trajectories)
     share = _kernel_share(model.drift.force, pool)
     # Monomials extrapolate, and kernels hardly do.
     box = _box(model, trajectories, _MARGIN * (1 - 0.9 * share))
-    diffusion, outskirts = model.diffusion, outskirts_of(model, trajectories, box)
+    diffusion, extrapolation = model.diffusion, extrapolation_of(model, trajectories, box)
     if diffusion.log_scale is not None:
         seen = diffusion.log_scale(pool).clip(*diffusion.scale_range)
         diffusion = replace(
             diffusion,
             log_scale=diffusion.log_scale.confined(box),
-            outskirts=outskirts,
+            extrapolation=extrapolation,
             typical_scale=np.log(np.exp(seen).mean(1)),
             scale_range=(seen.min() - _SCALE_MARGIN, np.quantile(seen, 0.99) + _SCALE_MARGIN / 2),
         )
@@ -51,7 +51,7 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
     )
     typical = max(np.quantile(speeds, 0.75), float(columns.timed), columns.frequency, 0.5)
     max_step = min(angle / typical, 1 / max(speeds.max(), 1e-9), link)
-    drift = replace(model.drift, force=model.drift.force.confined(box), outskirts=outskirts)
+    drift = replace(model.drift, force=model.drift.force.confined(box), extrapolation=extrapolation)
     start = _start(model, trajectories[0])
     interrupted = model.events is not None or columns.time_column > columns.n_states
     return replace(
@@ -122,7 +122,9 @@ def _line(model: LearnedModel, pool: Array, trajectory: Trajectory) -> tuple[Arr
     return slopes, force.mean(1) - slopes @ centre
 
 
-def outskirts_of(model: LearnedModel, trajectories: list[Trajectory], box: Box) -> Outskirts:
+def extrapolation_of(
+    model: LearnedModel, trajectories: list[Trajectory], box: Box
+) -> Extrapolation:
     pool, duration = pool_of(model, trajectories), sum(own.grid.steps.sum() for own in trajectories)
     process, layout = model.drift.force, model.layout
     basis, force, n_forced = process.basis, process(pool), layout.n_positions
@@ -149,6 +151,6 @@ def outskirts_of(model: LearnedModel, trajectories: list[Trajectory], box: Box) 
         signals = signals.mean(0) * np.ones((n_forced, 1))
     # A long lengthscale comes with a huge prior variance, which no drift in the data came near.
     unseen = np.minimum(signals, np.maximum((force**2).mean(1, keepdims=True), 1e-2))
-    return Outskirts(
+    return Extrapolation(
         box, line, intercept, 1.0 * returning, 1.0 * bounded, stiffness, covered, unseen
     )

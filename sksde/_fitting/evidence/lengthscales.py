@@ -44,12 +44,15 @@ class BasisSearch:
         self.radius = _RADIUS
 
     def improved(
-        self, regression: Regression, expand: Expand | None, here: Assessment, survey: bool
+        self, regression: Regression, expand: Expand | None, here: Assessment, widely: bool
     ) -> Regression:
-        """Better prior variances and, unless ``expand`` is None, a better basis."""
-        if survey:
+        """Better prior variances and, unless ``expand`` is None, a better basis.
+
+        ``widely`` also tries distant lengthscales.
+        """
+        if widely:
             self.radius, tuned = _RADIUS, retune(with_best_signals(regression))
-            regression = _surveyed(tuned, expand, here) if expand else tuned
+            regression = _best_distant_scales(tuned, expand, here) if expand else tuned
             regression = tuned if regression is tuned else retune(regression)
         else:
             process = regression.process
@@ -110,7 +113,7 @@ def bases_for_more(
     return [(each, carried_variances(regression, each, growth)) for each in bases]
 
 
-def _surveyed(regression: Regression, expand: Expand, here: Assessment) -> Regression:
+def _best_distant_scales(regression: Regression, expand: Expand, here: Assessment) -> Regression:
     """The best of the present scales and some distant ones."""
     for i, recipe in enumerate([term.recipe for term in regression.process.basis.kernels]):
         for ladder in distant_scales(recipe, here.model.drift.inputs.time_column):

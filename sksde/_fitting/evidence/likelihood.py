@@ -145,7 +145,7 @@ class Expansion:
         shifts[:, self.forced, 0] -= self.increments
         return shifts
 
-    def resistance(self, basis: Basis, shifts: Array) -> Array:
+    def information_times(self, basis: Basis, shifts: Array) -> Array:
         """How much the gradient in the weights falls under one shift, with all outputs coupled."""
         score = self.smoothed.respond(shifts).step_score[:, self.forced, 0]
         return -basis.collect((self.integrals(basis) @ score).T)

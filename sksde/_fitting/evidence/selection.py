@@ -43,7 +43,7 @@ def _worth(squares: Array) -> Array:
     return (squares - 1 - np.log(squares)) / 2
 
 
-class _Verdict:
+class _Conditionals:
     """What the data say of each weight once all the other active ones have had their say."""
 
     def __init__(self, information: Array, target: Array, variances: Array, costs: Array) -> None:
@@ -73,7 +73,7 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
     """
     variances, free = variances.copy(), costs == 0
     for _ in range(4 * len(target)):
-        now = _Verdict(information, target, variances, costs)
+        now = _Conditionals(information, target, variances, costs)
         on, best_variances = now.on, _best_variance(now.squares, now.precision)
         moves = now.worth.copy()
         moves[on] *= -1

@@ -93,7 +93,7 @@ def _first_variances(
     if form == "scalar":
         q = np.full(d, q.mean())
     # Drift hardly shows in second differences. If they move together, a diagonal diffusion would
-    # leave the drift to tie the states with stiff springs.
+    # leave the drift to tie the states together with fast rates.
     kinks = np.diff(increments, axis=0)[joined[1:] & joined[:-1]]
     sizes = np.sqrt((kinks**2).sum(0)).clip(1e-12)
     correlation = np.eye(d)

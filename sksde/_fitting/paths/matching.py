@@ -15,14 +15,14 @@ from ..._model.taped import TapedGP
 from ..._numerics.adam import Adam
 from ..._numerics.adjoint import Parameters, rollout
 from ..._numerics.arrays import Array
-from .course import Course
+from .segments import Segments
 from .start import Start
 
 _ITERATIONS = 200
 _WINDOWS = 14  # for each model in each iteration
 _PATHS = 4  # through each window; an even number
 _RATE = 0.005
-_JOLT = 0.25  # standard deviations by which a window's start is displaced
+_PERTURBATION = 0.25  # standard deviations by which a window's start is displaced
 _RIDGE = 1e-3
 _SINGLE = np.float32
 
@@ -40,10 +40,10 @@ class Matcher:
     """A change to the starting dynamics is flat: of the force's weights, then of log diffusion."""
 
     def __init__(
-        self, start: Start, course: Course, rng: np.random.Generator, *, scalar: bool
+        self, start: Start, segments: Segments, rng: np.random.Generator, *, scalar: bool
     ) -> None:
         self.model = model = start.model
-        self.course, self.rng, self.jolts = course, rng, start.jolts
+        self.segments, self.rng, self.perturbations = segments, rng, start.perturbations
         self.n_forced = model.layout.n_positions
         self.sharing = np.ones((1, self.n_forced)) if scalar else np.eye(self.n_forced)
         scale = None if model.diffusion.log_scale is None else model.diffusion.log_scale.basis
@@ -56,8 +56,8 @@ class Matcher:
     def changed(self, change: Array) -> LearnedModel:
         (weights,), (factors,) = self._unpack(change[None])
         model = self.model
-        assert model.drift.outskirts is not None
-        force = replace(model.drift.force, weights=weights).confined(model.drift.outskirts.box)
+        assert model.drift.extrapolation is not None
+        force = replace(model.drift.force, weights=weights).confined(model.drift.extrapolation.box)
         q = replace(model.diffusion.q, matrix=model.diffusion.q.matrix * np.outer(factors, factors))
         return replace(with_force(model, force), diffusion=replace(model.diffusion, q=q))
 
@@ -74,13 +74,13 @@ class Matcher:
 
         They have converged if the last quarter of the steps moved them little beside the rest.
         """
-        course, horizon = self.course, self.course.horizon
+        segments, horizon = self.segments, self.segments.horizon
         changes = np.zeros((len(starts), self.model.drift.force.weights.size + len(self.sharing)))
         adam = Adam(changes.shape, 0.99, clip=True)
-        size = horizon * len(starts) * _WINDOWS * _PATHS * len(self.jolts.roughness)
+        size = horizon * len(starts) * _WINDOWS * _PATHS * len(self.perturbations.roughness)
         self.bank = self.rng.standard_normal(8 * size, _SINGLE)
         # Few windows reach back over a segment's first rows, so more of them start there.
-        odds = [1 + horizon / 2 * course.grid.first[course.grid.rows[own]] for own in starts]
+        odds = [1 + horizon / 2 * segments.grid.first[segments.grid.rows[own]] for own in starts]
         drawn = [
             self.rng.choice(own, (_ITERATIONS, _WINDOWS), p=weights / weights.sum())
             for own, weights in zip(starts, odds, strict=True)
@@ -110,15 +110,18 @@ class Matcher:
 
     def _score(self, parameters: Parameters, rows: Array, n_steps: int) -> Array:
         """The energy score, whose spread term pairs each path with one other."""
-        course, start = self.course, self._displaced(rows).repeat(_PATHS, 0)[None].astype(_SINGLE)
+        segments, start = (
+            self.segments,
+            self._displaced(rows).repeat(_PATHS, 0)[None].astype(_SINGLE),
+        )
         rows, noise = rows.repeat(_PATHS), self._noise((n_steps, *start.shape))
-        states = rollout(parameters, start, self.field, course.steps(rows, n_steps), noise, True)
-        targets = course.targets(rows, n_steps)
+        states = rollout(parameters, start, self.field, segments.steps(rows, n_steps), noise, True)
+        targets = segments.targets(rows, n_steps)
         seen = ~np.isnan(targets)
         offsets = self._noise(targets.shape) * np.sqrt(
             self.model.observation.noise.variances
         ) - np.nan_to_num(targets)
-        weights = seen * self.jolts.roughness[: self.n_forced] ** (-4 / 3)
+        weights = seen * self.perturbations.roughness[: self.n_forced] ** (-4 / 3)
         misses = states[1:, 0, :, : self.n_forced] + offsets.astype(_SINGLE)
         misses = misses * weights.astype(_SINGLE)
         pairs = misses.reshape(n_steps, -1, 2, self.n_forced)
@@ -127,7 +130,7 @@ class Matcher:
 
     def _displaced(self, rows: Array) -> Array:
         """False starts, which teach the flow to return and not to know a sequence by its offset."""
-        return self.course.states[rows] + _JOLT * self.jolts.draw(rows, self.rng)
+        return self.segments.states[rows] + _PERTURBATION * self.perturbations.draw(rows, self.rng)
 
     def _noise(self, shape: tuple[int, ...]) -> Array:
         """A random run of the bank, which is much cheaper than fresh numbers."""

@@ -1,4 +1,4 @@
-"""The plan of stage 2: train one model without each fold, judge it there, and average them."""
+"""Path matching: train one model without each fold, judge it there, and average them."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from ..._numerics.arrays import Array
 from ..evidence import Fit
 from ..evidence.likelihood import Expansion
 from ..evidence.regression import regress
-from .course import N_FOLDS, Course
 from .matching import Matcher
+from .segments import N_FOLDS, Segments
 from .start import Start
 from .trial import Trial
 
@@ -27,15 +27,15 @@ _ONSET = 2.0  # radians over which the misfit, which was measured on long window
 class Refined(NamedTuple):
     model: LearnedModel
     converged: bool
-    wins: bool  # against stage 1, on windows that neither was fitted to
+    wins: bool  # against the evidence fit, on windows that neither was fitted to
 
 
 def match_paths(
-    fit: Fit, seed: int, progress: Callable[[str], None], *, loose: bool, always: bool
+    fit: Fit, seed: int, progress: Callable[[str], None], *, coloured: bool, always: bool
 ) -> Refined | None:
     """The refined dynamics, which win in any case if ``always``. None if the data are too few."""
-    course, rng = Course.of(fit, loose=loose), np.random.default_rng([seed, 2])
-    folds = [course.starts_in(fold) for fold in range(N_FOLDS)]
+    segments, rng = Segments.of(fit, coloured=coloured), np.random.default_rng([seed, 2])
+    folds = [segments.starts_in(fold) for fold in range(N_FOLDS)]
     if not all(map(len, folds)):
         if always:
             raise ValueError(
@@ -44,36 +44,36 @@ def match_paths(
             )
         return None
     matcher = Matcher(
-        Start.of(fit, course, rng, loose=loose),
-        course,
+        Start.of(fit, segments, rng, coloured=coloured),
+        segments,
         rng,
         scalar=fit.model.diffusion.q.form == "scalar",
     )
     changes, converged = matcher.descend(
-        [np.setdiff1d(course.starts, own) for own in folds], progress
+        [np.setdiff1d(segments.starts, own) for own in folds], progress
     )
-    trial = Trial.of([*map(matcher.changed, changes)], course, seed)
-    wins = always or trial.beats(Trial.of([*_refits(fit, course)], course, seed))
+    trial = Trial.of([*map(matcher.changed, changes)], segments, seed)
+    wins = always or trial.beats(Trial.of([*_refits(fit, segments)], segments, seed))
     return Refined(_with_misfit(matcher.changed(changes.mean(0)), trial.misfit), converged, wins)
 
 
 def with_honest_noise(fit: Fit, seed: int) -> LearnedModel:
-    """Stage 1's model, with the variance that its forecasts of held-out windows miss."""
-    course = Course.of(fit)
-    if not all(len(course.starts_in(fold)) for fold in range(N_FOLDS)):
+    """The evidence fit's model, with the variance that its forecasts of held-out windows miss."""
+    segments = Segments.of(fit)
+    if not all(len(segments.starts_in(fold)) for fold in range(N_FOLDS)):
         return fit.model
-    return _with_misfit(fit.model, Trial.of([*_refits(fit, course)], course, seed).misfit)
+    return _with_misfit(fit.model, Trial.of([*_refits(fit, segments)], segments, seed).misfit)
 
 
 def _with_misfit(model: LearnedModel, variance: Array) -> LearnedModel:
     return replace(model, observation=replace(model.observation, misfit=Misfit(variance, _ONSET)))
 
 
-def _refits(fit: Fit, course: Course) -> Iterator[LearnedModel]:
-    """Stage 1 with its drift refitted without each fold, in one Gauss–Newton step."""
+def _refits(fit: Fit, segments: Segments) -> Iterator[LearnedModel]:
+    """The evidence fit with its drift refitted without each fold, in one Gauss–Newton step."""
     model, process = fit.model, fit.model.drift.force
-    fold_of_node = course.folds[
-        np.searchsorted(course.sources, np.arange(len(fit.trajectory.grid)), "right") - 1
+    fold_of_node = segments.folds[
+        np.searchsorted(segments.sources, np.arange(len(fit.trajectory.grid)), "right") - 1
     ]
     parts = []
     for fold in range(N_FOLDS):

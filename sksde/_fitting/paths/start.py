@@ -1,4 +1,4 @@
-"""Where stage 2 starts: a smooth drift that also leads back to the data from around it."""
+"""Where path matching starts: a smooth drift that also leads back to the data from around it."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from ..._numerics.basis import Basis, PotentialBasis
 from ..._numerics.monomials import ONE, Monomials, products
 from ..._numerics.process import Process
 from ..evidence import Fit
-from ..evidence.finish import outskirts_of
+from ..evidence.finish import extrapolation_of
 from ..evidence.regression import Quadratic, regress
-from .course import Course
+from .segments import Segments
 from .triage import typical_distance
 
 _POINTS = 3000
@@ -24,7 +24,7 @@ _RETURN = 0.2  # rate at which it leads back
 
 
 @dataclass(frozen=True)
-class Jolts:
+class Perturbations:
     """Random displacements of the states, across the flow: one along it is never made good."""
 
     roughness: Array  # of each state against the others; the rougher, the less it is relied on
@@ -32,12 +32,12 @@ class Jolts:
     size: float
 
     @classmethod
-    def of(cls, model: LearnedModel, course: Course, size: float) -> Jolts:
+    def of(cls, model: LearnedModel, segments: Segments, size: float) -> Perturbations:
         levels = np.log(model.diffusion.q.variances)
         roughness = np.tile(
             np.exp(0.375 * (levels - levels.mean())).clip(0.5, 3), model.layout.order
         )
-        along = model.drift(*course.points(slice(None))) / roughness
+        along = model.drift(*segments.points(slice(None))) / roughness
         return cls(roughness, along / np.linalg.norm(along, axis=1)[:, None].clip(1e-12), size)
 
     def draw(self, rows: Array, rng: np.random.Generator) -> Array:
@@ -51,34 +51,34 @@ class Start:
     """Dynamics to improve on, and the geometry in which to do it."""
 
     model: LearnedModel
-    jolts: Jolts
+    perturbations: Perturbations
     gram: Array  # mean product of the whitened features around the data
 
     @classmethod
-    def of(cls, fit: Fit, course: Course, rng: np.random.Generator, *, loose: bool) -> Start:
-        """Regress stage 1's drift on the data, carried out to displaced states, on a new basis."""
+    def of(cls, fit: Fit, segments: Segments, rng: np.random.Generator, *, coloured: bool) -> Start:
+        """Regress the fit's drift on the data, carried out to displaced states, on a new basis."""
         model, n_forced = fit.model, fit.model.layout.n_positions
-        jolts = Jolts.of(model, course, 1.0 if loose else _CAUTION)
-        rows = np.linspace(0, len(course.states) - 1, _POINTS).astype(int)
-        (x, t, u), offsets = course.points(rows), _REACH * jolts.draw(rows, rng)
+        perturbations = Perturbations.of(model, segments, 1.0 if coloured else _CAUTION)
+        rows = np.linspace(0, len(segments.states) - 1, _POINTS).astype(int)
+        (x, t, u), offsets = segments.points(rows), _REACH * perturbations.draw(rows, rng)
         wanted = (model.drift(x, t, u) - _RETURN * offsets)[:, -n_forced:]
         inputs = model.drift.inputs(x + offsets, t, u)
         basis = _smooth_basis(
             model.drift.force.basis, model.drift.inputs.time_column, inputs[:, ::3]
         )
         white = basis.whiten(basis.features(inputs))
-        precision = course.grid.steps.sum() / _POINTS / model.diffusion.q.variances.clip(1e-4)
+        precision = segments.grid.steps.sum() / _POINTS / model.diffusion.q.variances.clip(1e-4)
         force = _regression(basis, white, wanted, precision, len(model.drift.force.weights))
         flat, model = white.reshape(-1, basis.size), with_force(model, force)
-        assert model.drift.outskirts is not None
-        outskirts = outskirts_of(model, [fit.trajectory], model.drift.outskirts.box)
+        assert model.drift.extrapolation is not None
+        extrapolation = extrapolation_of(model, [fit.trajectory], model.drift.extrapolation.box)
         model = replace(
             model,
-            drift=replace(model.drift, outskirts=outskirts),
-            max_step=course.max_step,
+            drift=replace(model.drift, extrapolation=extrapolation),
+            max_step=segments.max_step,
             multistep=False,
         )
-        return cls(model, jolts, flat.T @ flat / len(flat))
+        return cls(model, perturbations, flat.T @ flat / len(flat))
 
 
 def _smooth_basis(basis: Basis, n_variables: int, pool: Array) -> Basis:

@@ -22,18 +22,18 @@ def typical_distance(n_variables: int) -> float:
     return float(np.sqrt(2 * n_variables))
 
 
-def is_loose_flow(data: Sequences, settings: Settings) -> bool:
-    """Whether the data follow a flow only loosely, as repeated movements do.
+def has_coloured_noise(data: Sequences, settings: Settings) -> bool:
+    """Whether the data follow a flow with coloured noise, as repeated movements do.
 
     The states then predict most of their velocity. What they miss persists from row to row, so
     it is no Brownian motion, and differs between visits to a place, so it is no finer drift.
-    Stage 1 would spend a long time fitting it as one of the two.
+    The evidence fit would spend a long time fitting it as one of the two.
     """
     # Observation noise can hide all this in the differences of adjacent rows.
-    return any(_is_loose_at(lag, data, settings) for lag in (1, 2, 4))
+    return any(_is_coloured_at(lag, data, settings) for lag in (1, 2, 4))
 
 
-def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
+def _is_coloured_at(lag: int, data: Sequences, settings: Settings) -> bool:
     rows = np.flatnonzero(data.position >= 2 * lag)
     trios = rows[:: len(rows) // _POINTS + 1] - lag * np.arange(3)[:, None]
     apart = np.diff(data.times[trios], axis=0).all(0)
@@ -78,7 +78,7 @@ def _is_loose_at(lag: int, data: Sequences, settings: Settings) -> bool:
 def _less_products(missed: Array, states: Array, features: Array, gram: Array) -> Array:
     """What is left once each column has the few products of two states that suit it best.
 
-    Among many states a kernel cannot stand in for them, but stage 1 would find them.
+    Among many states a kernel cannot stand in for them, but the evidence fit would find them.
     """
     left, x = missed.copy(), states[0]
     for j, own in enumerate(missed[0].T):

@@ -12,7 +12,7 @@ from ..._model.learned import LearnedModel
 from ..._numerics.arrays import Array
 from ..._numerics.integrator import integrate
 from ..._numerics.scoring_rules import normal_crps
-from .course import Course
+from .segments import Segments
 
 _WINDOWS = 32  # in each fold
 _PATHS = 24
@@ -30,32 +30,32 @@ class Trial:
     folds: Array  # (windows,)
 
     @classmethod
-    def of(cls, by_fold: list[LearnedModel], course: Course, seed: int) -> Trial:
+    def of(cls, by_fold: list[LearnedModel], segments: Segments, seed: int) -> Trial:
         """Forecast each fold's windows with that fold's model."""
         rng = np.random.default_rng(seed)
-        n_steps = min(_BEYOND * course.horizon, course.ahead.max())
+        n_steps = min(_BEYOND * segments.horizon, segments.ahead.max())
         errors, variances, windows = [], [], []
         for fold, model in enumerate(by_fold):
-            own = course.starts_in(fold)
+            own = segments.starts_in(fold)
             rows = own[:: len(own) // _WINDOWS + 1]
-            start = np.tile(course.states[rows], (_PATHS, 1, 1))
+            start = np.tile(segments.states[rows], (_PATHS, 1, 1))
             noise = rng.standard_normal((n_steps, *start.shape))
             states = integrate(
                 model.draw(_PATHS, int(rng.integers(2**62))),
                 start,
-                course.steps(rows, n_steps),
+                segments.steps(rows, n_steps),
                 noise,
                 True,
             )
             observed = states[1:, ..., : len(model.observation.noise.variances)]
-            errors.append(course.targets(rows, n_steps) - observed.mean(1))
+            errors.append(segments.targets(rows, n_steps) - observed.mean(1))
             variances.append(observed.var(1, ddof=1) + model.observation.noise.variances)
             windows.append(rows)
         rows = np.concatenate(windows)
-        ends = course.grid.rows[rows] + course.ahead[rows]
-        blocks = np.unique(ends - course.ahead[rows] // course.horizon, return_inverse=True)[1]
+        ends = segments.grid.rows[rows] + segments.ahead[rows]
+        blocks = np.unique(ends - segments.ahead[rows] // segments.horizon, return_inverse=True)[1]
         return cls(
-            np.concatenate(errors, 1), np.concatenate(variances, 1), blocks, course.folds[rows]
+            np.concatenate(errors, 1), np.concatenate(variances, 1), blocks, segments.folds[rows]
         )
 
     @property

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..._inference.trend.copula import log_copula, ordinary_scores, shrunk_correlation
+from ..._inference.trend.filter_state import prior_filters
 from ..._inference.trend.filtering import Innovations, run_filter
-from ..._inference.trend.lanes import prior_lanes
 from ..._inference.trend.posterior import resample
 from ..._inference.trend.surprises import SPIKE
 from ..._model.trend.channels import Channels
@@ -109,11 +109,11 @@ class _Search:
         self.found: list[tuple[Array, ...]] = []  # for each round of those, dof and innovations
 
     def filter(self, points: Array, series: Array) -> tuple[Array, Array, Innovations]:
-        """The draws at the points, their lanes after ``series``, and what those found."""
+        """The draws at the points, their filters after ``series``, and what those found."""
         span = float(np.mean(self.rows.ends.last - self.rows.ends.first))
         draws = draws_at(points, self.channels, self.layout, self.pilot, span)
-        lanes = prior_lanes(self.channels, draws)[:, None].repeat(len(self.rows.offsets) - 1, 1)
-        return draws, lanes, run_filter(self.channels, draws, lanes, self.rows, series)
+        filters = prior_filters(self.channels, draws)[:, None].repeat(len(self.rows.offsets) - 1, 1)
+        return draws, filters, run_filter(self.channels, draws, filters, self.rows, series)
 
     def round(self, n_points: int, n_rows: int) -> None:
         """Weigh new points on the last ``n_rows``."""

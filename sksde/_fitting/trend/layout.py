@@ -44,7 +44,7 @@ def with_seasons(layout: Layout, periods: Array, data: Sequences, z: Array, most
         return layout
 
     # The Cholesky factor gives what each regressor adds to those before it, so controls go first.
-    design, steps = _tamed_steps(Rows.of(layout, data), data, z)
+    design, steps = _winsorised_steps(Rows.of(layout, data), data, z)
     design = np.roll(design, DRIFT - layout.seasonal.stop, axis=0)
     root = np.linalg.cholesky(ridged(design @ design.T))
     gains, squares = solve_triangular(root, design @ steps.T, lower=True) ** 2, (steps**2).sum(1)
@@ -64,7 +64,7 @@ def hidden_period(layout: Layout, data: Sequences, z: Array) -> Array:
     A season puts a comb of peaks on the log spectrum, whose transform then peaks at its multiples.
     """
     rows, later = Rows.of(layout, data), np.flatnonzero(data.position)
-    power = periodogram(rows, data.owner[later], later, _tamed_steps(rows, data, z)[1])
+    power = periodogram(rows, data.owner[later], later, _winsorised_steps(rows, data, z)[1])
     span = min(int(rows.ages.max() + 1e-6), power.shape[1] - 1)
     candidates = np.arange(2, min(span // 3, 400) + 1)
     if not len(candidates):
@@ -78,7 +78,7 @@ def hidden_period(layout: Layout, data: Sequences, z: Array) -> Array:
     return candidates[[scores.argmax()]].astype(float) if scores.max() > 5 else np.zeros(0)
 
 
-def _tamed_steps(rows: Rows, data: Sequences, z: Array) -> tuple[Array, Array]:
+def _winsorised_steps(rows: Rows, data: Sequences, z: Array) -> tuple[Array, Array]:
     """From row to row, with gross ones cut down and missing ones at zero."""
     later = np.flatnonzero(data.position)
     design, steps = differences(rows, later - 1, later, z)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._inference.trend.lanes import USUAL_ROWS, prior_lanes
+from ..._inference.trend.filter_state import USUAL_ROWS, prior_filters
 from ..._model.trend.channels import Channels
 from ..._model.trend.parts import SHARED, Layout
 from ..._numerics.arrays import Array
@@ -12,10 +12,10 @@ from ..._numerics.blocks import transpose
 
 
 def shared_start(channels: Channels, layout: Layout, draws: Array, ends: Array) -> Array:
-    """From the lanes ``ends`` (channels, sequences, draws). Sets the draws' usual volatility."""
+    """From the filters ``ends`` (channels, sequences, draws). Sets the draws' usual volatility."""
     squares, weight = (USUAL_ROWS + ends[name].sum(1) for name in ("all_squares", "all_weight"))
     draws["usual"] = squares / weight
-    start = prior_lanes(channels, draws)
+    start = prior_filters(channels, draws)
     start["weight"] = np.minimum(weight, 1 / (1 - draws["discount"])) / 2
     start["squares"] = start["weight"] * draws["usual"]
     for name in "jumps", "span", "n_spikes":

@@ -1,4 +1,4 @@
-"""The Kalman recursions over a block of rows at once, in many independent lanes.
+"""The Kalman recursions over a block of rows at once, in many independent filters.
 
 With ``D_j`` the decay from the block's start to row ``j`` and ``P_j`` the states' covariance there,
 
@@ -21,12 +21,12 @@ MOST_ROWS = 64
 _WORKSPACE = 200_000  # numbers; more would not stay in the processor's cache
 
 
-def lanes_at_once(n_states: int, n_rows: int) -> int:
+def filters_at_once(n_states: int, n_rows: int) -> int:
     return max(8, _WORKSPACE // (n_states + n_rows) ** 2)
 
 
 class Block:
-    """``loadings`` is (lanes, states, rows). ``gaps`` lead to each row, and ``noise`` is on it."""
+    """``loadings`` is (filters, states, rows). ``gaps`` lead to each row; ``noise`` is on it."""
 
     def __init__(
         self, draws: Array, covariance: Array, loadings: Array, gaps: Array, noise: Array
@@ -55,18 +55,18 @@ class Block:
         self.std = diagonal(self._factor)
 
     def whiten(self, *arrays: Array) -> Array:
-        """``L⁻¹`` along the last axis of arrays (lanes, any, rows), joined along the second."""
+        """``L⁻¹`` along the last axis of arrays (filters, any, rows), joined along the second."""
         joined = np.ascontiguousarray(np.concatenate(arrays, axis=1))
         for factor, right in zip(transpose(self._factor), transpose(joined), strict=True):
             dtrsm(1.0, factor, right, 0, 0, 1, 0, 1)
         return joined
 
     def until(self, last: Array) -> tuple[Array, Array]:
-        """The decay up to row ``last`` of each lane, and the covariance there given no row."""
-        lanes = np.arange(len(last))
+        """The decay up to row ``last`` of each filter, and the covariance there given no row."""
+        filters = np.arange(len(last))
         decay = np.ones(self.u.shape[:2])
-        decay[:, FADING] = self.decay[lanes, :, last]
-        gap = self.elapsed[lanes, last, None]
+        decay[:, FADING] = self.decay[filters, :, last]
+        gap = self.elapsed[filters, last, None]
         variances, coupling = step_covariance(self.draws, gap, decay[:, FADING, None])
         covariance = self.covariance * decay[:, :, None] * decay[:, None]
         diagonal(covariance)[:] += variances[..., 0]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..._numerics.arrays import Array
+from .filter_state import surprising
 from .filtering import Innovations
-from .lanes import surprising
 from .surprises import FIRST
 
 

@@ -1,7 +1,7 @@
 """A Kalman filter with heavy tails and a changing volatility.
 
-A lane is one channel of one sequence under one draw. It takes its values a block at a time, up to
-the first surprise, which `surprises.settle` then decides on. So each decision rests on earlier
+There is one filter for each channel, sequence and draw. It takes its values a block at a time, up
+to the first surprise, which `surprises.settle` then decides on. So each decision rests on earlier
 values alone, and no result depends on where the blocks or the calls begin.
 """
 
@@ -16,8 +16,8 @@ from ..._model.trend.channels import POWERS, Channels
 from ..._model.trend.parts import FADING, LEVEL, Rows
 from ..._numerics.arrays import Array
 from ..._numerics.blocks import diagonal, transpose
-from .block import MOST_ROWS, Block, lanes_at_once
-from .lanes import chance_of_jump, discounted, surprising, volatility
+from .block import MOST_ROWS, Block, filters_at_once
+from .filter_state import chance_of_jump, discounted, surprising, volatility
 from .surprises import FIRST, Surprises, bears_out, settle
 
 _GROSS = 0.003  # prior chance of a gross error
@@ -35,26 +35,26 @@ class Innovations(NamedTuple):
 
 
 def run_filter(
-    channels: Channels, draws: Array, lanes: Array, rows: Rows, series: Array
+    channels: Channels, draws: Array, filters: Array, rows: Rows, series: Array
 ) -> Innovations:
-    """Move ``lanes`` (channels, sequences, draws) past ``series`` (channels, rows), in place."""
-    sweep = _Sweep(channels, draws, lanes, rows, series)
-    n_lanes = lanes_at_once(rows.layout.n_states, sweep.size)
+    """Move ``filters`` (channels, sequences, draws) past ``series`` (channels, rows), in place."""
+    sweep = _Sweep(channels, draws, filters, rows, series)
+    n_filters = filters_at_once(rows.layout.n_states, sweep.size)
     while len(active := np.flatnonzero(sweep.position < sweep.stop)):
-        for part in np.array_split(active, -(-len(active) // n_lanes)):
+        for part in np.array_split(active, -(-len(active) // n_filters)):
             sweep.advance(part)
     return sweep.innovations()
 
 
 class _Sweep:
-    """Values are held flat, without the missing ones, and each lane has its place among them."""
+    """Values are held flat, without the missing ones, and each filter has its place among them."""
 
     def __init__(
-        self, channels: Channels, draws: Array, lanes: Array, rows: Rows, series: Array
+        self, channels: Channels, draws: Array, filters: Array, rows: Rows, series: Array
     ) -> None:
         self.channels, self.draws, self.rows, self.series = channels, draws, rows, series
-        self.lanes = lanes.reshape(-1)
-        self.channel, sequence, self.draw = np.indices(lanes.shape).reshape(3, -1)
+        self.filters = filters.reshape(-1)
+        self.channel, sequence, self.draw = np.indices(filters.shape).reshape(3, -1)
         n_rows, seen = series.shape[1], np.flatnonzero(~np.isnan(series))
         self.row, self.values = seen % max(n_rows, 1), series.ravel()[seen]
         z, self.log_slope = channels.warp(series[:, None], POWERS[:, None])
@@ -63,17 +63,17 @@ class _Sweep:
         self.begin, self.stop = np.searchsorted(seen, bounds)
         self.position, longest = self.begin.copy(), (self.stop - self.begin).max(initial=1)
         # Short blocks cost less arithmetic, and long ones fewer calls.
-        size = MOST_ROWS if lanes.size <= 32 or rows.layout.n_states > 32 else MOST_ROWS * 5 // 8
+        size = MOST_ROWS if filters.size <= 32 or rows.layout.n_states > 32 else MOST_ROWS * 5 // 8
         self.size = -(-longest // -(-longest // size))
         self.out = np.zeros((5, *draws.shape, n_rows + 1))  # the spare row takes a block's padding
         self.marks = np.zeros(self.out.shape[1:], np.int8)
         self.base = (self.channel * draws.shape[1] + self.draw) * (n_rows + 1)
-        self.lanes["time"] = np.fmax(self.lanes["time"], rows.ends.first[sequence])
+        self.filters["time"] = np.fmax(self.filters["time"], rows.ends.first[sequence])
 
     def advance(self, which: Array) -> None:
-        """Take some lanes to the end of a block, or past the first surprise in it."""
+        """Take some filters to the end of a block, or past the first surprise in it."""
         channels, channel, each = self.channels, self.channel[which], np.arange(len(which))
-        lanes, draws = self.lanes.take(which), self.draws[channel, self.draw[which]]
+        filters, draws = self.filters.take(which), self.draws[channel, self.draw[which]]
         position = self.position[which]
         done = (position - self.begin[which]) % self.size  # of a block that a surprise cut short
         stop = np.minimum(position - done + self.size, self.stop[which])
@@ -83,17 +83,17 @@ class _Sweep:
         z = self.z[draws["scale"][:, None], places] / draws["unit"][:, None]
         times, loadings = self.rows.times[rows], self.rows.loadings(rows, draws["frequency"])
         is_measured, counts = ~channels.is_indicator[channel], is_real.copy()
-        if len(fresh := np.flatnonzero((lanes["count"] == 0) & is_measured)):
-            _set_level(lanes, fresh, z[fresh, 0], loadings[fresh, :, 0])
+        if len(fresh := np.flatnonzero((filters["count"] == 0) & is_measured)):
+            _set_level(filters, fresh, z[fresh, 0], loadings[fresh, :, 0])
             counts[fresh, 0] = False
             self.marks.reshape(-1)[self.base[which[fresh]] + rows[fresh, 0]] = FIRST
 
-        gaps = times - np.concatenate([lanes["time"][:, None], times[:, :-1]], axis=1)
-        block = Block(draws, lanes["covariance"], loadings, gaps, draws["noise"][:, None])
-        misses = z - (lanes["mean"][:, None] @ block.u)[:, 0]
+        gaps = times - np.concatenate([filters["time"][:, None], times[:, :-1]], axis=1)
+        block = Block(draws, filters["covariance"], loadings, gaps, draws["noise"][:, None])
+        misses = z - (filters["mean"][:, None] @ block.u)[:, 0]
         solved = block.whiten(block.v, misses[:, None])
         gains, white = solved[:, :-1], solved[:, -1]
-        squares, weight = discounted(lanes, draws, white, counts)
+        squares, weight = discounted(filters, draws, white, counts)
         scale = volatility(draws["usual"][:, None], squares[:, :-1], weight[:, :-1])
         rounding = (channels.resolution / channels.width)[channel] / draws["unit"] / np.sqrt(12)
         errors, std = white * block.std, np.maximum(scale * block.std, rounding[:, None])
@@ -102,8 +102,12 @@ class _Sweep:
         stops = (np.abs(scores) > surprising(draws["dof"])[:, None]) & counts & is_measured[:, None]
 
         follows = np.zeros(len(which), bool)
-        if len(waiting := np.flatnonzero(lanes["pending"])):
-            own, error, chance = lanes[waiting], errors[waiting, 0], chance_of_jump(lanes[waiting])
+        if len(waiting := np.flatnonzero(filters["pending"])):
+            own, error, chance = (
+                filters[waiting],
+                errors[waiting, 0],
+                chance_of_jump(filters[waiting]),
+            )
             shifted = _log_t(error - own["pending"], std[waiting, 0], draws["dof"][waiting])
             limit = channels.repeats_above[channel[waiting]]
             follows[waiting] = bears_out(own, error, values[waiting, 0], limit)[:, 0]
@@ -124,31 +128,31 @@ class _Sweep:
         solved *= is_taken[:, None]
         gains[:, FADING] *= decay[:, FADING, None]
         products = solved @ transpose(solved.copy())
-        lanes["mean"] = lanes["mean"] * decay + products[:, -1, :-1]
-        lanes["covariance"] = covariance - products[:, :-1, :-1]
-        lanes["span"] += block.elapsed[each, last]
-        lanes["time"], lanes["count"] = times[each, last], lanes["count"] + last + 1
-        lanes["pending"] *= n_taken == 0
-        lanes["squares"], lanes["weight"] = squares[each, n_taken], weight[each, n_taken]
-        lanes["all_squares"] += products[:, -1, -1]
-        lanes["all_weight"] += (counts & is_taken).sum(1)
-        lanes["peak"] = np.maximum(lanes["peak"], values.max(1, where=is_taken, initial=0))
-        lanes["trough"] = np.minimum(lanes["trough"], values.min(1, where=is_taken, initial=0))
+        filters["mean"] = filters["mean"] * decay + products[:, -1, :-1]
+        filters["covariance"] = covariance - products[:, :-1, :-1]
+        filters["span"] += block.elapsed[each, last]
+        filters["time"], filters["count"] = times[each, last], filters["count"] + last + 1
+        filters["pending"] *= n_taken == 0
+        filters["squares"], filters["weight"] = squares[each, n_taken], weight[each, n_taken]
+        filters["all_squares"] += products[:, -1, -1]
+        filters["all_weight"] += (counts & is_taken).sum(1)
+        filters["peak"] = np.maximum(filters["peak"], values.max(1, where=is_taken, initial=0))
+        filters["trough"] = np.minimum(filters["trough"], values.min(1, where=is_taken, initial=0))
         self.position[which] += last + 1
 
         if len(hit := np.flatnonzero(stopped)):
             found = (part[hit, last[hit]] for part in (values, errors, scores, scale, block.std))
             surprises = Surprises(follows[hit], link[hit], loadings[hit, :, last[hit]], *found)
-            own, limit = lanes[hit], channels.repeats_above[channel[hit]]
+            own, limit = filters[hit], channels.repeats_above[channel[hit]]
             self._mark(which[hit], settle(own, draws[hit], surprises, limit, self.rows.layout))
-            lanes[hit] = own
-        self.lanes.put(which, lanes)
+            filters[hit] = own
+        self.filters.put(which, filters)
 
     def _mark(self, which: Array, marks: Array) -> None:
-        """Mark the lanes' latest values (lanes, newest first), where a mark is not negative."""
+        """Mark the filters' latest values (filters, newest first), where a mark is not negative."""
         places = self.position[which, None] - 1 - np.arange(marks.shape[1])
-        lane, back = np.nonzero((marks >= 0) & (places >= self.begin[which, None]))
-        self.marks.put(self.base[which[lane]] + self.row[places[lane, back]], marks[lane, back])
+        among, back = np.nonzero((marks >= 0) & (places >= self.begin[which, None]))
+        self.marks.put(self.base[which[among]] + self.row[places[among, back]], marks[among, back])
 
     def innovations(self) -> Innovations:
         channels, draws, series = self.channels, self.draws, self.series
@@ -171,11 +175,11 @@ class _Sweep:
         return Innovations(errors, scores, scale, log_densities, misses, marks)
 
 
-def _set_level(lanes: Array, fresh: Array, z: Array, loadings: Array) -> None:
-    """Let the level of the ``fresh`` lanes be whatever their first value asks."""
-    lanes["mean"][fresh, LEVEL] += z - (lanes["mean"][fresh] * loadings).sum(1)
-    variance = (diagonal(lanes["covariance"])[fresh] * loadings**2)[:, LEVEL + 1 :].sum(1)
-    lanes["covariance"][fresh, LEVEL, LEVEL] += 1e5 + 1e2 * variance
+def _set_level(filters: Array, fresh: Array, z: Array, loadings: Array) -> None:
+    """Let the level of the ``fresh`` filters be whatever their first value asks."""
+    filters["mean"][fresh, LEVEL] += z - (filters["mean"][fresh] * loadings).sum(1)
+    variance = (diagonal(filters["covariance"])[fresh] * loadings**2)[:, LEVEL + 1 :].sum(1)
+    filters["covariance"][fresh, LEVEL, LEVEL] += 1e5 + 1e2 * variance
 
 
 def _log_t(errors: Array, std: Array, dof: Array) -> Array:

@@ -21,7 +21,7 @@ _DISCOUNT, _TEMPER = 0.99, 0.1
 
 
 class Belief(NamedTuple):
-    lanes: Array  # (channels, sequences, draws)
+    filters: Array  # (channels, sequences, draws)
     ends: Ends
 
 
@@ -31,7 +31,7 @@ class Posterior:
     layout: Layout
     draws: Array  # (channels, draws)
     log_weights: Array  # (channels, draws)
-    start: Array  # (channels, draws), the lanes before a sequence's first row
+    start: Array  # (channels, draws), the filters before a sequence's first row
     correlation: Array  # of the channels' one-step errors
 
     def start_of(self, data: Sequences) -> Array:
@@ -46,14 +46,14 @@ class Posterior:
         return start
 
     def begin(self, data: Sequences) -> Belief:
-        lanes = self.start_of(data)[:, None].repeat(len(data), 1)
-        return Belief(lanes, Ends.none(self.layout, len(data)))
+        filters = self.start_of(data)[:, None].repeat(len(data), 1)
+        return Belief(filters, Ends.none(self.layout, len(data)))
 
     def advance(self, belief: Belief, data: Sequences) -> tuple[Belief, Innovations, Array]:
-        """Filter ``data``, overwriting the belief's lanes. Also gives the log weights by row."""
-        lanes, rows = belief.lanes, Rows.of(self.layout, data, belief.ends)
+        """Filter ``data``, overwriting the belief's filters. Also gives the log weights by row."""
+        filters, rows = belief.filters, Rows.of(self.layout, data, belief.ends)
         series = self.channels.split(data.values)
-        found = run_filter(self.channels, self.draws, lanes, rows, series)
+        found = run_filter(self.channels, self.draws, filters, rows, series)
         log_weights = np.zeros_like(found.log_densities)
         for channel, is_seen in enumerate(~np.isnan(series)):
             # One recursion runs through all sequences. Each then swaps in the merit that it had.
@@ -61,15 +61,15 @@ class Posterior:
             sums = lfilter([_TEMPER], [1, -_DISCOUNT], terms)
             counts = np.r_[0, is_seen.cumsum()]
             first, last = counts[data.offsets[:-1]], counts[data.offsets[1:]]
-            swap = lanes["merit"][channel].T - sums[:, first]
+            swap = filters["merit"][channel].T - sums[:, first]
             fading = _DISCOUNT ** (counts[:-1] - first[data.owner])
             log_weights[channel] = sums[:, counts[:-1]] + swap[:, data.owner] * fading
-            lanes["merit"][channel] = (sums[:, last] + swap * _DISCOUNT ** (last - first)).T
-        return Belief(lanes, rows.ends), found, log_weights + self.log_weights[..., None]
+            filters["merit"][channel] = (sums[:, last] + swap * _DISCOUNT ** (last - first)).T
+        return Belief(filters, rows.ends), found, log_weights + self.log_weights[..., None]
 
-    def weights_in(self, lanes: Array) -> Array:
+    def weights_in(self, filters: Array) -> Array:
         """Of the draws, for each channel and sequence."""
-        return softmax(self.log_weights[:, None] + lanes["merit"], axis=2)
+        return softmax(self.log_weights[:, None] + filters["merit"], axis=2)
 
 
 def resample(weights: Array, n: int, offset: float = 0.5) -> Array:

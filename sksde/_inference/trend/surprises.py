@@ -17,13 +17,13 @@ import numpy as np
 from ..._model.trend.parts import LEVEL, Layout
 from ..._numerics.arrays import Array
 from ..._numerics.blocks import transpose
-from .lanes import count_jumps, surprising
+from .filter_state import count_jumps, surprising
 
 ORDINARY, FIRST, SPIKE, JUMP, PEAK = range(5)  # PEAK + k is one of season k
 
 
 class Surprises(NamedTuple):
-    """One for each of some lanes, which stand at its time but have not taken it in."""
+    """One for each of some filters, which stand at its time but have not taken it in."""
 
     follows: Array  # whether it bears out the value before
     link: Array  # the covariance of the states with the value
@@ -35,28 +35,28 @@ class Surprises(NamedTuple):
     std: Array  # at unit volatility
 
 
-def bears_out(lanes: Array, error: Array, value: Array, repeats_above: Array) -> Array:
-    """Which of each lane's latest spikes the error is like: from half as large to twice."""
-    errors, values = lanes["spike_errors"], lanes["spike_values"]
+def bears_out(filters: Array, error: Array, value: Array, repeats_above: Array) -> Array:
+    """Which of each filter's latest spikes the error is like: from half as large to twice."""
+    errors, values = filters["spike_errors"], filters["spike_values"]
     may_be_code = (value != 0) & (value < repeats_above)
     is_code = may_be_code[:, None] & (values == value[:, None])
     return (np.abs(error[:, None] - 1.25 * errors) < 0.75 * np.abs(errors)) & ~is_code
 
 
 def settle(
-    lanes: Array, draws: Array, new: Surprises, repeats_above: Array, layout: Layout
+    filters: Array, draws: Array, new: Surprises, repeats_above: Array, layout: Layout
 ) -> Array:
-    """Update ``lanes`` in place. Returns marks for their last three values, or -1 for no change."""
-    lags = (lanes["time"][:, None] - lanes["spike_times"])[:, :, None]
-    is_like = bears_out(lanes, new.error, new.value, repeats_above)[:, :, None]
+    """Update ``filters`` in place. Returns marks for their last three values; -1 is no change."""
+    lags = (filters["time"][:, None] - filters["spike_times"])[:, :, None]
+    is_like = bears_out(filters, new.error, new.value, repeats_above)[:, :, None]
     recurs = (is_like & (np.abs(lags - layout.periods) <= 0.5)).any(1)
     peak = recurs.any(1) & ~new.follows
     spike = ~(new.follows | peak)
     # A jump straight after the first value says only that the first was wrong.
-    restart = new.follows & (lanes["count"] == 3)
+    restart = new.follows & (filters["count"] == 3)
     jump = new.follows & ~restart
 
-    marks = np.full((len(lanes), 3), -1)
+    marks = np.full((len(filters), 3), -1)
     marks[spike, 0], marks[jump, 1], marks[restart, 1:] = SPIKE, JUMP, (ORDINARY, SPIKE)
     if not spike.all():
         direction = np.eye(layout.n_states)[np.where(jump, draws["jumps"], LEVEL)] * ~spike[:, None]
@@ -64,24 +64,24 @@ def settle(
             season = recurs[peak].argmax(1)
             marks[peak, 0], direction[peak] = PEAK + season, layout.peak(season, new.loadings[peak])
         half = direction[:, :, None] * (new.std[:, None] ** 2 / 2 * direction - new.link)[:, None]
-        lanes["mean"] += direction * new.error[:, None]
-        lanes["covariance"] += half + transpose(half)
-        lanes["peak"] = np.maximum(lanes["peak"] * ~restart, new.value * ~spike)
-        lanes["trough"] = np.minimum(lanes["trough"] * ~restart, new.value * ~spike)
-        count_jumps(lanes, jump)
-        lanes["spike_errors"][new.follows, 0] = 0
+        filters["mean"] += direction * new.error[:, None]
+        filters["covariance"] += half + transpose(half)
+        filters["peak"] = np.maximum(filters["peak"] * ~restart, new.value * ~spike)
+        filters["trough"] = np.minimum(filters["trough"] * ~restart, new.value * ~spike)
+        count_jumps(filters, jump)
+        filters["spike_errors"][new.follows, 0] = 0
 
     # A lone spike counts the less in the volatility, the larger it is. A run of them raises it.
-    in_run = (lanes["pending"] != 0) & (new.value != lanes["spike_values"][:, 0])
+    in_run = (filters["pending"] != 0) & (new.value != filters["spike_values"][:, 0])
     limit = surprising(draws["dof"])
-    lanes["excess"] = np.maximum(np.abs(new.score) / limit, 1)
-    share = spike / np.where(in_run, 1, lanes["excess"]) ** 2
+    filters["excess"] = np.maximum(np.abs(new.score) / limit, 1)
+    share = spike / np.where(in_run, 1, filters["excess"]) ** 2
     for name, term in ("squares", (limit * new.volatility) ** 2), ("weight", 1):
-        lanes[name] += share * (term - (1 - draws["discount"]) * lanes[name])
+        filters[name] += share * (term - (1 - draws["discount"]) * filters[name])
 
-    lanes["pending"], lanes["pending_size"] = spike * new.error, new.error / new.volatility
-    lanes["n_spikes"] += spike.astype(int) - new.follows
-    for name, newest in ("times", lanes["time"]), ("errors", new.error), ("values", new.value):
-        latest = lanes[f"spike_{name}"]
+    filters["pending"], filters["pending_size"] = spike * new.error, new.error / new.volatility
+    filters["n_spikes"] += spike.astype(int) - new.follows
+    for name, newest in ("times", filters["time"]), ("errors", new.error), ("values", new.value):
+        latest = filters[f"spike_{name}"]
         latest[spike, 1:], latest[spike, 0] = latest[spike, :-1], newest[spike]
     return marks

@@ -18,7 +18,7 @@ _NEWTON_STEPS = 15
 _NEUTRAL = 1e-4  # a decay under this share of an eigenvalue's size is lost in its finite difference
 
 
-class Course(NamedTuple):
+class Continuation(NamedTuple):
     """One entry for each condition on the way."""
 
     fixed_points: list[list[FixedPoint]]
@@ -31,7 +31,7 @@ class Course(NamedTuple):
 @on_one_thread
 def follow(
     equation: Equation, extent: Array, t: Array, u: Array, origin: Array | None, seed: int
-) -> Course:
+) -> Continuation:
     """Follow the stable state nearest to ``origin``, or all that the estimate has at first."""
     units, box = equation.units, Box.of(equation, extent).widened()
     estimate, draws = Ensemble(equation), Ensemble.draw(equation, seed)
@@ -60,7 +60,7 @@ def follow(
         recovery = (slowest.mean(), slowest.std()) if len(slowest) else (np.nan, np.nan)
         several = box.holds(stable).sum(1) > 1
         rows.append((several.mean(), tipped.mean(), *np.multiply(recovery, units.rate)))
-    return Course(points, *np.transpose(rows))
+    return Continuation(points, *np.transpose(rows))
 
 
 def _search(

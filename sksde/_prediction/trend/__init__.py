@@ -1,6 +1,6 @@
 """Forecasts, smoothing and components of the trend model."""
 
 from .fitted import Evidence, Trend
-from .hindsight import Components
+from .smoothing import Components
 
 __all__ = ["Components", "Evidence", "Trend"]

@@ -16,8 +16,8 @@ from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
 from ..predictive import Draws, Moments, Weights
 from .forecasts import forecasts
-from .hindsight import Components, Hindsight
 from .sampling import WORKSPACE
+from .smoothing import Components, Smoother
 
 
 class Evidence(NamedTuple):
@@ -44,7 +44,7 @@ class Trend(Posterior):
 
     @on_one_thread
     def condition(self, data: Sequences, since: Belief | None = None) -> Belief:
-        belief = self.begin(data) if since is None else Belief(since.lanes.copy(), since.ends)
+        belief = self.begin(data) if since is None else Belief(since.filters.copy(), since.ends)
         size = max(1000, WORKSPACE // self.draws.size)
         for first in range(0, len(data.times), size):
             bounds = data.offsets.clip(first, first + size)
@@ -69,15 +69,15 @@ class Trend(Posterior):
 
     @on_one_thread
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
-        return Hindsight(self, data).moments(noisy=noisy)
+        return Smoother(self, data).moments(noisy=noisy)
 
     @on_one_thread
     def components(self, data: Sequences) -> Components:
-        return Hindsight(self, data).components()
+        return Smoother(self, data).components()
 
     @on_one_thread
     def weights(self, data: Sequences) -> Weights:
-        return Hindsight(self, data).weights()
+        return Smoother(self, data).weights()
 
     @on_one_thread
     def sample_given(self, data: Sequences, future: Sequences, n_paths: int, seed: int) -> Draws:
@@ -88,7 +88,7 @@ class Trend(Posterior):
         ).take(order, data.offsets + future.offsets)
         leads = (future.times - data.times[data.offsets[1:] - 1][future.owner]) / self.layout.step
         leads = np.r_[np.full(len(data.times), -1), leads.clip(0)][order]
-        paths, samples = Hindsight(self, replace(both, phased=data.phased)).sample(
+        paths, samples = Smoother(self, replace(both, phased=data.phased)).sample(
             leads, n_paths, seed
         )
         return Draws(paths[:, np.argsort(order)], samples[:, np.argsort(order)])

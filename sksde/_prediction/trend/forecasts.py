@@ -28,28 +28,28 @@ def forecasts(
     simulation, n_states = Simulation(rows, leads, model.correlation, rng), model.layout.n_states
     n = max(1, WORKSPACE // (len(channel) * _N_SLOTS * n_states * (n_states + _N_COPIES)))
     for first in range(0, len(future), n):
-        group = with_roots(start.lanes[:, first : first + n])
+        group = with_roots(start.filters[:, first : first + n])
         for done in range(0, n_paths, _N_SLOTS * _N_COPIES):
             count = min(n_paths - done, _N_SLOTS * _N_COPIES)
             n_slots = min(_N_SLOTS, -(-count // 2))
             slots = resample(model.weights_in(group), n_slots, rng.random())
-            draws, lanes = model.draws[channel, slots], np.take_along_axis(group, slots, 2)
-            for part in simulation.run(draws, lanes, first, 2 * -(-count // (2 * n_slots))):
+            draws, filters = model.draws[channel, slots], np.take_along_axis(group, slots, 2)
+            for part in simulation.run(draws, filters, first, 2 * -(-count // (2 * n_slots))):
                 paths, samples = observe(
-                    model.channels, draws, lanes, owner[part.rows] - first, part
+                    model.channels, draws, filters, owner[part.rows] - first, part
                 )
                 yield slice(done, done + count), part.rows, Draws(paths[:count], samples[:count])
 
 
-def observe(channels: Channels, draws: Array, lanes: Array, owner: Array, part: Stretch) -> Draws:
-    """Paths of z as values of each column's kind. ``owner`` is each row's place in ``lanes``."""
+def observe(channels: Channels, draws: Array, filters: Array, owner: Array, part: Stretch) -> Draws:
+    """Paths of z as values of each column's kind. ``owner`` is each row's place in ``filters``."""
 
     def by_column(values: Array, fill: float) -> list[Array]:
         paths_first = values.transpose(0, 3, 2, 1).reshape(len(values), -1, len(owner))
         return list(channels.by_column(paths_first, fill))
 
     unit, power, peak = (
-        each[:, owner, :, None] for each in (draws["unit"], POWERS[draws["scale"]], lanes["peak"])
+        each[:, owner, :, None] for each in (draws["unit"], POWERS[draws["scale"]], filters["peak"])
     )
     signal = channels.unwarp(unit * part.signal, power, peak)
     # A chance near 0 or 1 varies the less, so that cutting it off there does not shift its mean.
@@ -64,6 +64,6 @@ def observe(channels: Channels, draws: Array, lanes: Array, owner: Array, part: 
         samples = np.maximum(samples, least) * (ndtr(-by_column(part.normal, 0)[1]) < chance)
         paths = np.maximum(paths, least) * chance.clip(0, 1)
     # A history that has gone below zero and stayed there overrules the training data.
-    is_free = channels.by_column(lanes["trough"].max(2)[:, owner], 0)[0] < 0
+    is_free = channels.by_column(filters["trough"].max(2)[:, owner], 0)[0] < 0
     held = support.hold(paths, noisy=False), support.hold(samples)
     return Draws(np.where(is_free, paths, held[0]), np.where(is_free, samples, held[1]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, polygamma
 
-from ..._inference.trend.lanes import USUAL_ROWS, chance_of_jump, jump_law, volatility
+from ..._inference.trend.filter_state import USUAL_ROWS, chance_of_jump, jump_law, volatility
 from ..._model.trend.parts import FADING, GOAL, SLOPE, Rows, e_foldings, step_covariance
 from ..._numerics.arrays import Array
 from ..._numerics.blocks import symmetric_root, transpose
@@ -25,12 +25,12 @@ class Stretch(NamedTuple):
     normal: Array  # the standard normal variable behind the noise
 
 
-def with_roots(lanes: Array) -> Array:
+def with_roots(filters: Array) -> Array:
     """A copy that holds a root of each covariance in its place."""
-    lanes = lanes.copy()
-    std = np.sqrt(np.einsum("...ii->...i", lanes["covariance"]).clip(1e-200))[..., None]
-    lanes["covariance"] = std * symmetric_root(lanes["covariance"] / std / transpose(std))
-    return lanes
+    filters = filters.copy()
+    std = np.sqrt(np.einsum("...ii->...i", filters["covariance"]).clip(1e-200))[..., None]
+    filters["covariance"] = std * symmetric_root(filters["covariance"] / std / transpose(std))
+    return filters
 
 
 class Simulation:
@@ -44,23 +44,25 @@ class Simulation:
     ) -> None:
         self.rows, self.leads, self.mixing, self.rng = rows, leads, symmetric_root(correlation), rng
 
-    def run(self, draws: Array, lanes: Array, first: int, n_copies: int) -> Iterator[Stretch]:
-        """From ``lanes`` (channels, sequences from ``first`` on, slots), `with_roots`."""
+    def run(self, draws: Array, filters: Array, first: int, n_copies: int) -> Iterator[Stretch]:
+        """From ``filters`` (channels, sequences from ``first`` on, slots), `with_roots`."""
         rng, rows = self.rng, self.rows
-        now = volatility(draws["usual"], lanes["squares"], lanes["weight"])
-        doubt = np.exp(
-            self._shared(*lanes.shape[1:], n_copies)
-            / np.sqrt(2 * (USUAL_ROWS + lanes["weight"]))[..., None]
+        now = volatility(draws["usual"], filters["squares"], filters["weight"])
+        volatility_error = np.exp(
+            self._shared(*filters.shape[1:], n_copies)
+            / np.sqrt(2 * (USUAL_ROWS + filters["weight"]))[..., None]
         )
-        x = lanes["covariance"] @ self.normal(*lanes["mean"].shape[1:], n_copies)
-        x *= (now[..., None] * (doubt if self.leads.min(initial=0) >= 0 else 1))[..., None, :]
-        x += lanes["mean"][..., None]
-        if lanes["pending"].any():
-            lasts = rng.random((*lanes.shape, n_copies)) < chance_of_jump(lanes)[..., None]
-            x += _jumping(draws) * (lasts * lanes["pending"][..., None])[..., None, :]
+        x = filters["covariance"] @ self.normal(*filters["mean"].shape[1:], n_copies)
+        x *= (now[..., None] * (volatility_error if self.leads.min(initial=0) >= 0 else 1))[
+            ..., None, :
+        ]
+        x += filters["mean"][..., None]
+        if filters["pending"].any():
+            lasts = rng.random((*filters.shape, n_copies)) < chance_of_jump(filters)[..., None]
+            x += _jumping(draws) * (lasts * filters["pending"][..., None])[..., None, :]
 
-        bounds = rows.offsets[first : first + lanes.shape[1] + 1]
-        position, stop, time = bounds[:-1].copy(), bounds[1:], lanes["time"].copy()
+        bounds = rows.offsets[first : first + filters.shape[1] + 1]
+        position, stop, time = bounds[:-1].copy(), bounds[1:], filters["time"].copy()
         while len(live := np.flatnonzero(position < stop)):
             own, state = draws[:, live], x[:, live]
             size = min(max(1, WORKSPACE // state.size), (stop - position).max())
@@ -69,13 +71,13 @@ class Simulation:
             times = np.broadcast_to(rows.times[at][:, None], (*own.shape, size))
             gaps = np.fmax(np.diff(times, prepend=time[:, live, :, None]), 0)
             leads = self.leads[at][:, None, :, None]
-            scale = self._scale(own, lanes[:, live], leads, doubt[:, live])
+            scale = self._scale(own, filters[:, live], leads, volatility_error[:, live])
             decay = np.exp(-e_foldings(own, gaps))
             loadings = rows.loadings(at[:, None], own["frequency"])
             kicks, normal = self._kicks(own, gaps, decay, loadings, n_copies)
             kicks *= scale[..., None, :, :]
-            if lanes["jumps"].any():
-                jumps = self._jumps(lanes[:, live], gaps[..., None] * (leads >= 0), n_copies)
+            if filters["jumps"].any():
+                jumps = self._jumps(filters[:, live], gaps[..., None] * (leads >= 0), n_copies)
                 jumps *= now[:, live, :, None, None]
                 kicks += _jumping(own)[..., None] * jumps[..., None, :, :]
             for k in range(size):
@@ -98,16 +100,18 @@ class Simulation:
         """Normal, and the same for all channels and both copies of a pair."""
         return self.rng.standard_normal((*shape[:-1], shape[-1] // 2)).repeat(2, -1)
 
-    def _scale(self, draws: Array, lanes: Array, leads: Array, doubt: Array) -> Array:
+    def _scale(self, draws: Array, filters: Array, leads: Array, volatility_error: Array) -> Array:
         """Of each step and its noise, (channels, sequences, slots, rows, copies)."""
-        draws, lanes = draws[..., None, None], lanes[..., None, None]
-        now = volatility(draws["usual"], lanes["squares"], lanes["weight"])
-        kept = 1 - (1 - draws["discount"]) * USUAL_ROWS / (USUAL_ROWS + lanes["weight"])
+        draws, filters = draws[..., None, None], filters[..., None, None]
+        now = volatility(draws["usual"], filters["squares"], filters["weight"])
+        kept = 1 - (1 - draws["discount"]) * USUAL_ROWS / (USUAL_ROWS + filters["weight"])
         expected = np.sqrt(draws["usual"] + (now**2 - draws["usual"]) * kept ** leads.clip(0))
         # Student's t, as a normal with a log-normal scale whose mean square is 1.
         tail = np.sqrt(polygamma(1, draws["dof"] / 2) / 4)
-        shocks = np.exp(tail * (self._shared(*expected.shape[1:-1], doubt.shape[-1]) - tail))
-        return np.where(leads >= 0, expected * shocks * doubt[..., None, :], now)
+        shocks = np.exp(
+            tail * (self._shared(*expected.shape[1:-1], volatility_error.shape[-1]) - tail)
+        )
+        return np.where(leads >= 0, expected * shocks * volatility_error[..., None, :], now)
 
     def _kicks(
         self, draws: Array, gaps: Array, decay: Array, loadings: Array, n_copies: int
@@ -132,8 +136,8 @@ class Simulation:
         kicks[..., GOAL, :, :] += pull[..., None] * kicks[..., SLOPE, :, :]
         return kicks[..., :-1, :, :], kicks[..., -1, :, :]
 
-    def _jumps(self, lanes: Array, gaps: Array, n_copies: int) -> Array:
-        rate, upwards, mean, spread = (part[..., None, None] for part in jump_law(lanes))
+    def _jumps(self, filters: Array, gaps: Array, n_copies: int) -> Array:
+        rate, upwards, mean, spread = (part[..., None, None] for part in jump_law(filters))
         expected, pairs = rate * gaps, (*gaps.shape[:-1], n_copies // 2)
         sizes = np.exp(mean + spread * self.rng.standard_normal(pairs))
         sizes *= (self.rng.random(pairs) < expected) * np.sqrt(np.maximum(expected, 1))

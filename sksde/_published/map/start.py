@@ -24,7 +24,7 @@ STEP = 0.2  # the longest, in radians of the data's own rate
 _N_INDUCING = 50
 _JITTER = 1e-4  # on the kernel matrix, which keeps its whitening within single precision
 _SIGMA = 0.1
-_JOLT, _RETURN = 0.2, 0.5
+_PERTURBATION, _RETURN = 0.2, 0.5
 
 
 def initial_model(
@@ -54,10 +54,10 @@ def initial_model(
     variance = np.mean(slopes**2) / min(grid.steps[links + 1].mean(), 1)
     # Whole sequences are simulated from the first step on, so the flow must not lose the data:
     # each difference is taken from a displaced state, and makes up part of the displacement.
-    jolts = _JOLT * rng.standard_normal(slopes.shape)
-    displaced = inputs(states[links] + jolts, grid.times[links], grid.controls[links])
+    offsets = _PERTURBATION * rng.standard_normal(slopes.shape)
+    displaced = inputs(states[links] + offsets, grid.times[links], grid.controls[links])
     force = _regression(
-        _basis(points, scales, n_states), displaced, slopes - _RETURN * jolts, variance / 20
+        _basis(points, scales, n_states), displaced, slopes - _RETURN * offsets, variance / 20
     )
     sigma = None
     if settings.stochastic:

@@ -22,7 +22,7 @@ _LONGEST = 80
 
 
 @dataclass(frozen=True)
-class Course:
+class Segments:
     """A grid with one integrator step per link, cut into segments that no window leaves."""
 
     grid: Grid
@@ -31,9 +31,9 @@ class Course:
     max_step: float
 
     @classmethod
-    def of(cls, fit: Fit, *, loose: bool = False) -> Course:
-        """The drift of a ``loose`` flow is smooth, so its steps need not heed stage 1's."""
-        grid, step = fit.trajectory.grid, _STEP if loose else min(_STEP, 2 * fit.model.max_step)
+    def of(cls, fit: Fit, *, coloured: bool = False) -> Segments:
+        """Under ``coloured`` noise the drift is kept smooth, so longer steps will do."""
+        grid, step = fit.trajectory.grid, _STEP if coloured else min(_STEP, 2 * fit.model.max_step)
         # Smoothed starts would know the future that they are asked to forecast.
         states = Filter(Smoothed(fit.model, fit.trajectory)).mean
         rows, stretch = grid.rows, grid.stretch[grid.rows] + 1
@@ -54,8 +54,8 @@ class Course:
         values = (
             grid.values if inflation is None else np.where(inflation.values, np.nan, grid.values)
         )
-        segments = Sequences(grid.times[rows], values[rows], grid.controls[rows], cuts)
-        return cls(Grid.of(segments, step), states[rows], rows, step)
+        cut = Sequences(grid.times[rows], values[rows], grid.controls[rows], cuts)
+        return cls(Grid.of(cut, step), states[rows], rows, step)
 
     @cached_property
     def ahead(self) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inference.trend.lanes import chance_of_jump, volatility
+from ..._inference.trend.filter_state import chance_of_jump, volatility
 from ..._inference.trend.posterior import Posterior, resample
 from ..._inference.trend.smoothing import Tracks, smooth
 from ..._inference.trend.surprises import JUMP, SPIKE
@@ -30,7 +30,7 @@ class Components(NamedTuple):
     rest: Array  # disturbance, cycle, noise and spikes; NaN where the value is missing
 
 
-class Hindsight:
+class Smoother:
     """A few equally weighted draws, the slots, stand for the posterior of each sequence.
 
     Arrays by row are (channels, slots, rows).
@@ -40,10 +40,10 @@ class Hindsight:
         self.model, self.data, self.rows = model, data, Rows.of(model.layout, data)
         belief, found, _ = model.advance(model.begin(data), data)
         n_slots = min(_MOST_SLOTS, model.draws.shape[1])
-        slots = resample(model.weights_in(belief.lanes), n_slots)
+        slots = resample(model.weights_in(belief.filters), n_slots)
         channel = np.arange(len(slots))[:, None, None]
         self.draws, self.start = model.draws[channel, slots], model.start_of(data)[channel, slots]
-        self.end = np.take_along_axis(belief.lanes, slots, 2)
+        self.end = np.take_along_axis(belief.filters, slots, 2)
         self.final = volatility(self.draws["usual"], self.end["squares"], self.end["weight"])
         self.series = model.channels.split(data.values)
         self.unit = self._by_row(self.draws["unit"])
@@ -76,9 +76,9 @@ class Hindsight:
         mean = np.average(values.mean(2), 0, weights)
         variance = np.average(((values - mean[:, None]) ** 2).mean(2), 0, weights)
         size, chance = channels.by_column(mean, 1)
-        size_variance, doubt = channels.by_column(variance, 0)
-        doubt = chance * (1 - chance) if noisy else doubt
-        variance = (chance**2 + doubt) * size_variance + doubt * size**2
+        size_variance, chance_variance = channels.by_column(variance, 0)
+        chance_variance = chance * (1 - chance) if noisy else chance_variance
+        variance = (chance**2 + chance_variance) * size_variance + chance_variance * size**2
         return Moments(size * chance, np.sqrt(variance.clip(0)))
 
     def components(self) -> Components:

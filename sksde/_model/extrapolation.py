@@ -22,7 +22,7 @@ SPREAD = 0.6  # the line is a guess, so each path scales it by a factor within t
 
 
 @dataclass(frozen=True)
-class Outskirts:
+class Extrapolation:
     """Inputs are (columns, n) with the states first, and forces (outputs, n)."""
 
     box: Box
@@ -39,7 +39,7 @@ class Outskirts:
         line = self.line @ self.box.squash(inputs, past)[0] + self.intercept[:, None]
         return outward_part(learned - line, self.returning, past)
 
-    def tamed(self, deviation: Array, past: Array) -> Array:
+    def shrunk(self, deviation: Array, past: Array) -> Array:
         """What is left of a draw's ``deviation`` from the mean force.
 
         It may cancel the pull of one state on another, so it gives way to the line's own spread.

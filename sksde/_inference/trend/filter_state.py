@@ -15,7 +15,7 @@ from ..._numerics.arrays import Array
 USUAL_ROWS = 3.0  # that the usual volatility counts for
 
 
-def lane_type(n_states: int) -> np.dtype:
+def filter_type(n_states: int) -> np.dtype:
     return np.dtype(
         [
             ("mean", float, n_states),
@@ -40,17 +40,17 @@ def lane_type(n_states: int) -> np.dtype:
     )
 
 
-def prior_lanes(channels: Channels, draws: Array) -> Array:
+def prior_filters(channels: Channels, draws: Array) -> Array:
     """Before any row, (channels, draws). The level matters only until a value sets it."""
     n_states = draws["start"].shape[-1]
-    lanes = np.zeros(draws.shape, lane_type(n_states))
-    covariance = lanes["covariance"]
+    filters = np.zeros(draws.shape, filter_type(n_states))
+    covariance = filters["covariance"]
     covariance[..., range(n_states), range(n_states)] = draws["start"]
     spread = (channels.spread / channels.width / (1 + 3 * channels.is_indicator))[:, None]
     covariance[..., LEVEL, LEVEL] = (spread / draws["unit"]) ** 2 / draws["usual"]
     covariance[..., [GOAL, SLOPE], [SLOPE, GOAL]] = draws["coupling"][..., None]
-    lanes["time"] = np.nan
-    return lanes
+    filters["time"] = np.nan
+    return filters
 
 
 def surprising(dof: Array) -> Array:
@@ -62,36 +62,36 @@ def volatility(usual: Array, squares: Array, weight: Array) -> Array:
     return np.sqrt((USUAL_ROWS * usual + squares) / (USUAL_ROWS + weight))
 
 
-def discounted(lanes: Array, draws: Array, errors: Array, counts: Array) -> Array:
-    """``squares`` and ``weight`` before each of the errors (lanes, rows), and after the last."""
+def discounted(filters: Array, draws: Array, errors: Array, counts: Array) -> Array:
+    """``squares`` and ``weight`` before each of the errors (filters, rows), and after the last."""
     kept = np.exp(np.log(draws["discount"])[:, None] * np.arange(errors.shape[1] + 1))
     terms = np.empty((2, *kept.shape))
-    terms[:, :, 0] = lanes["squares"], lanes["weight"]
+    terms[:, :, 0] = filters["squares"], filters["weight"]
     terms[:, :, 1:] = errors**2, counts
     return kept * (terms / kept).cumsum(2)
 
 
-def count_jumps(lanes: Array, where: Array) -> None:
+def count_jumps(filters: Array, where: Array) -> None:
     """Count the pending spikes as jumps."""
-    size = lanes["pending_size"][where]
+    size = filters["pending_size"][where]
     logs = np.log(np.abs(size))
-    lanes["jumps"][where] += np.transpose([np.ones(len(size)), np.sign(size), logs, logs**2])
+    filters["jumps"][where] += np.transpose([np.ones(len(size)), np.sign(size), logs, logs**2])
 
 
-def jump_law(lanes: Array) -> tuple[Array, Array, Array, Array]:
+def jump_law(filters: Array) -> tuple[Array, Array, Array, Array]:
     """Jumps a step, the chance that one is upwards, and the mean and spread of its log size."""
-    n, signs, logs, squares = np.moveaxis(lanes["jumps"], -1, 0)
+    n, signs, logs, squares = np.moveaxis(filters["jumps"], -1, 0)
     some = np.maximum(n, 1)
     lean = np.sign(signs) * np.maximum(np.abs(signs) - 2, 0) / some
     spread = np.sqrt((squares / some - (logs / some) ** 2).clip(0) + 0.1)
-    return n / (lanes["span"] + 1), (1 + lean) / 2, logs / some, spread
+    return n / (filters["span"] + 1), (1 + lean) / 2, logs / some, spread
 
 
-def chance_of_jump(lanes: Array) -> Array:
+def chance_of_jump(filters: Array) -> Array:
     """That the pending surprise will last: high after jumps of its size, low if it is gross."""
-    _, _, mean, spread = jump_law(lanes)
-    pending = lanes["pending"] != 0
-    log_size = np.log(np.abs(np.where(pending, lanes["pending_size"], 1)))
-    like_it = lanes["jumps"][..., 0] * np.exp(-(((log_size - mean) / spread) ** 2) / 8)
-    odds = like_it + lanes["excess"].clip(1) ** -4
-    return pending * odds / (odds + np.maximum(lanes["n_spikes"], 1))
+    _, _, mean, spread = jump_law(filters)
+    pending = filters["pending"] != 0
+    log_size = np.log(np.abs(np.where(pending, filters["pending_size"], 1)))
+    like_it = filters["jumps"][..., 0] * np.exp(-(((log_size - mean) / spread) ** 2) / 8)
+    odds = like_it + filters["excess"].clip(1) ** -4
+    return pending * odds / (odds + np.maximum(filters["n_spikes"], 1))
