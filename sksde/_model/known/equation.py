@@ -173,7 +173,9 @@ class UserFunction:
                 except Exception:
                     return False
             size = np.abs(np.nan_to_num(single[:, :_N_PROBES], posinf=0, neginf=0)).max(1)[:, None]
-            close = np.isclose(together, single[:, kept], 1e-9, 1e-12 * size, equal_nan=True)
+            with np.errstate(all="ignore"):
+                close = np.abs(together - single[:, kept]) <= 1e-12 * size
+            close |= np.isclose(together, single[:, kept], 1e-9, 0, equal_nan=True)
             return len(kept) > 1 and bool(close.all())
 
         points, columns = agrees(probes.theta[:, 0]), agrees(probes.theta)
