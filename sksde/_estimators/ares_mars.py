@@ -14,6 +14,7 @@ from sklearn.utils import check_scalar
 
 from .._fitting.parametric.problem import Problem
 from .._fitting.parametric.uncertainty import assess
+from .._fitting.progress import Progress
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
 from .._published.slopes.critic import train_against_critic
@@ -36,9 +37,9 @@ class SlopeMatchingRegressor(KnownEquationRegressor):
     max_iter: int
 
     @abstractmethod
-    def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher: ...
+    def _matcher(self, rng: np.random.Generator, progress: Progress) -> Matcher: ...
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
+    def _fit_model(self, data: Sequences, seed: int, progress: Progress) -> Fitted:
         name = check_choice(self.kernel, "kernel", ("auto", *TIME_KERNELS))
         kernels = [kernel for kernel in TIME_KERNELS.values() if name in ("auto", kernel.name)]
         kind = check_choice(self.diffusion_type, "diffusion_type", ("full", "diag", "scalar"))
@@ -167,7 +168,7 @@ class MaRSRegressor(SlopeMatchingRegressor):
     n_refinements: int = 2
     max_iter: int = 200
 
-    def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher:
+    def _matcher(self, rng: np.random.Generator, progress: Progress) -> Matcher:
         return partial(minimise_mmd, max_iter=self.max_iter, progress=progress)
 
 
@@ -277,7 +278,7 @@ class AReSRegressor(SlopeMatchingRegressor):
     hidden_layer_sizes: Any = (64, 64)
     max_iter: int = 400
 
-    def _matcher(self, rng: np.random.Generator, progress: Callable[[str], None]) -> Matcher:
+    def _matcher(self, rng: np.random.Generator, progress: Progress) -> Matcher:
         sizes = [check_count(n, "hidden_layer_sizes") for n in np.ravel(self.hidden_layer_sizes)]
         return partial(
             train_against_critic,

@@ -138,7 +138,7 @@ class EquationQueries(SequenceEstimator):
         states : ndarray of shape (n_samples, n_states)
         """
         check_is_fitted(self)
-        if self._depends_on_time() or self._is_periodic():
+        if not self._is_autonomous():
             raise ValueError(
                 "The model depends on time, so it has no stationary distribution. "
                 "Use simulate for the distribution at given times."
@@ -168,6 +168,6 @@ class EquationQueries(SequenceEstimator):
     def _times(self, t: Any, n: int) -> Array:
         if t is not None:
             return per_point(read_times(t, self._schema.clock, "t")[0], n, "t")
-        if self._depends_on_time() or self._is_periodic():
+        if not self._is_autonomous():
             raise ValueError("The model depends on time, so it needs t.")
         return np.full(n, self._ends.times[0])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from numbers import Integral, Real
@@ -21,6 +20,7 @@ from .._boundary.batch import Batch
 from .._boundary.clock import DateClock
 from .._boundary.ends import Ends
 from .._boundary.schema import Schema
+from .._fitting.progress import Progress
 from .._inference.grid import informative_rows
 from .._numerics.arrays import Array
 from .._numerics.sequences import Sequences
@@ -58,7 +58,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     _max_states: ClassVar[float] = 100
 
     @abstractmethod
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Predictive:
+    def _fit_model(self, data: Sequences, seed: int, progress: Progress) -> Predictive:
         """Check the subclass's own parameters, fit, and set its own fitted attributes.
 
         ``data`` is sorted and in the user's units. It has the rows that `_training_rows` keeps.
@@ -95,6 +95,9 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
     def _is_periodic(self) -> bool:
         """Whether the equation is."""
         return False
+
+    def _is_autonomous(self) -> bool:
+        return not (self._depends_on_time() or self._is_periodic())
 
     def _knows_start(self) -> bool:
         """Whether the states at a sequence's first row are given, even if it shows no values."""
@@ -180,7 +183,7 @@ class SequenceEstimator(BaseEstimator, metaclass=ABCMeta):
         self._training = data if schema.has_target else None
         # Several sequences without times all start at zero, and so may later ones.
         own_origin = schema.timed or (self._is_periodic() and len(batch.data) == 1)
-        self._needs_times = own_origin and (self._is_periodic() or self._depends_on_time())
+        self._needs_times = own_origin and not self._is_autonomous()
 
     def _check_parameters(self) -> None:
         if self.dt is not None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, cast
 
@@ -14,6 +14,7 @@ from .._boundary.equations import Equations
 from .._fitting.average import fit_average
 from .._fitting.learned import reduction_of
 from .._fitting.methods import Outcome
+from .._fitting.progress import Progress
 from .._fitting.trend import fit_trend
 from .._model.support import Support
 from .._numerics.sequences import Sequences
@@ -67,7 +68,7 @@ class _GPRegressor(BaseDynamicsRegressor):
     def _is_periodic(self) -> bool:
         return self._described is not None and bool(self._equation.model.drift.inputs.frequency)
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Predictive:
+    def _fit_model(self, data: Sequences, seed: int, progress: Progress) -> Predictive:
         parameters = self.get_params(deep=False)
         names = [*self.state_names_, *self.control_names_]
         terms = read_terms(self.terms, names, data, self.order)

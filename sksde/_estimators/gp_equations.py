@@ -23,6 +23,7 @@ from .._model.units import Units
 from .._numerics.arrays import Array
 from .._numerics.formula import Formula, constant, rate_of, variable
 from .._numerics.sequences import Sequences
+from .checks import is_auto
 
 MAX_TERMS = 100
 
@@ -100,7 +101,7 @@ def read_terms(
     terms: Any, names: list[str], data: Sequences, order: Any
 ) -> tuple[UserTerm, ...] | None:
     """The ``terms`` parameter. ``names`` are those of the states, and then of the controls."""
-    if terms is None or (isinstance(terms, str) and terms == "auto"):
+    if terms is None or is_auto(terms):
         return None if terms is None else ()
     if not isinstance(terms, list):
         raise TypeError(f"terms must be 'auto', None or a list of formulas; got {terms!r}.")

@@ -156,7 +156,7 @@ class LandscapeQueries(EquationQueries):
             cells = schema.coding.decode(rows)
             changing = np.flatnonzero((cells != cells[0]).any(0))
         if t is not None and len(stamps := read_times(t, schema.clock, "t")[1]) > 1:
-            if not (len(changing) or self._depends_on_time() or self._is_periodic()):
+            if not len(changing) and self._is_autonomous():
                 raise ValueError(
                     "The model does not depend on time, so nothing changes along t. Fit with "
                     "time_lengthscale or period, or with an equation that uses t."

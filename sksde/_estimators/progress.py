@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import multiprocessing
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+
+from .._fitting.progress import Progress, silent
 
 
 @contextmanager
 def progress_bar(
     title: str, verbose: int, total: int | None = None, unit: str = " iterations"
-) -> Iterator[Callable[[str], None]]:
+) -> Iterator[Progress]:
     """A function to call with the name of the stage after each iteration.
 
     It uses tqdm, since scikit-learn's own bar cannot name a stage and opens a socket for each fit.
     """
     if not verbose or _in_worker():
-        yield lambda stage: None
+        yield silent
         return
 
     from tqdm.auto import tqdm

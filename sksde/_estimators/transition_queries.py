@@ -100,7 +100,7 @@ class TransitionQueries(LandscapeQueries):
                 "The model is of order 2, and entropy_production is for systems without inertia. "
                 "If this is one, fit with order=1."
             )
-        if self._depends_on_time() or self._is_periodic():
+        if not self._is_autonomous():
             raise ValueError("The model depends on time, so it has no steady state.")
         if np.ptp(data.controls, axis=0).any():
             raise ValueError(

@@ -33,7 +33,7 @@ def may_have_tempos(fit: Fit) -> bool:
     drift = fit.model.drift(*(part[before] for part in fit.trajectory.points()))
     errors = fit.innovations[later]
     leads = drift[:, layout["position"]] * ~np.isnan(errors)
-    owner = np.cumsum(grid.first)[before]
+    owner = grid.owner[before]
     scores = np.bincount(owner, np.nansum(leads * errors, 1))
     sizes = np.bincount(owner, (leads**2).sum(1))
     scores, sizes = scores[sizes > 0], sizes[sizes > 0]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +17,7 @@ from .evidence.settings import STRUCTURED
 from .families import automatic_families
 from .levels import may_have_levels, within_sequences
 from .methods import COMPARED, Outcome, fit_by_best_method
+from .progress import Progress
 from .reduction import exact_reduction, factor_reduction
 
 _EFFECT_ODDS = 5.0  # log prior odds against a level, or a tempo, for each sequence
@@ -47,9 +47,7 @@ def reduction_of(data: Sequences, settings: Settings, n_factors: int | None) -> 
     return exact_reduction(ordinary.values, sorted({*found.families, *moved, *found.angles.turns}))
 
 
-def fit_equation(
-    data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
-) -> Outcome:
+def fit_equation(data: Sequences, settings: Settings, seed: int, progress: Progress) -> Outcome:
     """``data`` and ``settings`` are in the user's units."""
     ordinary, settings = screened(data, settings)
     own = range(data.values.shape[1]) if settings.kernel in STRUCTURED else ()
@@ -78,7 +76,7 @@ def fit_equation(
 
 
 def _with_tempos(
-    plain: Outcome, data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
+    plain: Outcome, data: Sequences, settings: Settings, seed: int, progress: Progress
 ) -> Outcome:
     """Refitted to each sequence at the population's tempo, if the evidence is that they differ."""
     assert plain.evidence is not None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +16,7 @@ from .._prediction.skill import model_skill
 from . import paths
 from .effects import Effects, has_population
 from .evidence import Fit, Settings, fit_evidence
+from .progress import Progress
 
 _ROUGH_ITERATIONS = 6
 COMPARED = 20_000  # rows, at most, on which two fits are compared
@@ -45,7 +45,7 @@ class Outcome:
 
 
 def fit_by_best_method(
-    data: Sequences, units: Units, settings: Settings, seed: int, progress: Callable[[str], None]
+    data: Sequences, units: Units, settings: Settings, seed: int, progress: Progress
 ) -> Outcome:
     standard, settings = units.standardise(data), settings.standardised(units)
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 from joblib import Parallel, delayed, effective_n_jobs
 
 from .._numerics.threads import on_one_thread
+from .progress import Progress, silent
 
-Progress = Callable[[str], None]
 _Result = TypeVar("_Result")
 
 
@@ -28,4 +28,4 @@ def side_by_side(
 
 @on_one_thread
 def _quietly(job: Callable[[Progress], _Result]) -> _Result:
-    return job(lambda stage: None)
+    return job(silent)

@@ -44,6 +44,11 @@ def relevant_rows(model: StateSpace, data: Sequences) -> Array:
     return keep
 
 
+def grid_of(model: StateSpace, data: Sequences) -> Grid:
+    """The smoother's rule is of higher order than the integrator's, so its steps can be longer."""
+    return Grid.of(data, 2 * model.max_step, model.max_gap)
+
+
 def posteriors(
     model: StateSpace,
     data: Sequences,
@@ -57,8 +62,7 @@ def posteriors(
     ``since`` is the belief at each sequence's first row. A sequence that is cut, unless it must
     stay ``whole``, hands its filtered state on to the next chunk, so no past is lost.
     """
-    # The smoother's rule is of higher order than the integrator's, so its steps can be longer.
-    grid = Grid.of(data, 2 * model.max_step, model.max_gap)
+    grid = grid_of(model, data)
     firsts, n_states = np.flatnonzero(grid.first), model.layout.size
     size, edges = max(_CHUNK // n_states**2, 4 * _LOOKAHEAD), np.append(firsts, len(grid))
     none = Prior(firsts[:0], np.empty((0, n_states)), np.empty((0, n_states, n_states)))

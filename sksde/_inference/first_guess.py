@@ -24,7 +24,7 @@ def first_states(layout: Layout, start: Start, grid: Grid, spikes: Array) -> Arr
     """Straight lines between the values that are not ``spikes``, less each sequence's level."""
     states = grid.guess(start.mean, grid.seen & ~spikes)
     if "level" in layout:
-        position, level, owner = layout["position"], layout["level"], np.cumsum(grid.first) - 1
+        position, level, owner = layout["position"], layout["level"], grid.owner
         sums = np.add.reduceat(states[:, position], np.flatnonzero(grid.first))
         shrunk = np.bincount(owner)[:, None] + start.variance[position] / start.variance[level]
         states[:, level] = (sums / shrunk)[owner]

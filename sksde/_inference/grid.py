@@ -113,6 +113,11 @@ class Grid:
         return np.isinf(self.gaps)
 
     @cached_property
+    def owner(self) -> Array:
+        """The sequence that each node is in."""
+        return np.cumsum(self.first) - 1
+
+    @cached_property
     def stretch(self) -> Array:
         """The number of the run of steps that each node is in."""
         return np.cumsum(~self.linked) - 1

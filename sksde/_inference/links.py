@@ -177,7 +177,7 @@ def _close(
         covariance[prior.nodes], flat[prior.nodes] = prior.covariance, False
     if model.events is not None:
         a *= previous(model.events.effect(grid.events)[0])[:, None]
-    jitter = np.where(np.arange(x.shape[1]) < model.layout.n_moving, _JITTER, _EFFECT_JITTER)
+    jitter = np.where(model.layout.is_moving, _JITTER, _EFFECT_JITTER)
     if model.resolution is not None and model.resolution.least.min() < 1:
         jitter = jitter * model.resolution(trajectory.anchors[0]) ** 2
     blocks.diagonal(covariance)[:] += jitter

@@ -47,7 +47,7 @@ def determined_states(model: StateSpace, grid: Grid, effects: Array) -> Array:
 
 def marched(model: StateSpace, grid: Grid, shown: Array, prior: Prior | None) -> Array:
     """Lines between the ``shown`` states, and the flow for hidden ones and across long gaps."""
-    moving = np.arange(shown.shape[1]) < model.layout.n_moving
+    moving = model.layout.is_moving
     lines = replace(grid, values=np.where(moving & is_determined(model), np.nan, shown))
     x, first = model.hold(lines.guess(model.start.mean)), np.flatnonzero(grid.first)
     if (initial := model.start.initial) is not None:
@@ -55,7 +55,7 @@ def marched(model: StateSpace, grid: Grid, shown: Array, prior: Prior | None) ->
         x[first] = np.where(initial.known, values, x[first])
     if prior is not None and len(prior.nodes):
         x[prior.nodes] = prior.mean
-        x[:, ~moving] = x[first][:, ~moving][np.cumsum(grid.first) - 1]
+        x[:, ~moving] = x[first][:, ~moving][grid.owner]
     if lines.seen[:, moving].all():
         return x
     before, after = lines.neighbours(lines.seen)
@@ -83,7 +83,7 @@ def marched(model: StateSpace, grid: Grid, shown: Array, prior: Prior | None) ->
 
 def smoothed_with_slack(model: StateSpace, trajectory: Trajectory) -> Trajectory:
     """Links with little slack would be met first, however far from the data that leads."""
-    grid, moving = trajectory.grid, np.arange(model.layout.size) < model.layout.n_moving
+    grid, moving = trajectory.grid, model.layout.is_moving
     shows_all = model.start.flat[moving].all() and grid.counts.all()
     is_exact = is_determined(model) and moving.all() and len(grid) < _DETERMINED_PIECE
     if (shows_all and not model.shoots) or is_exact or not grid.seen.any():

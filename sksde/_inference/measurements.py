@@ -11,6 +11,7 @@ from .._model.observation import Observation
 from .._numerics import blocks
 from .._numerics.arrays import Array
 from .._numerics.blocks import multiply, outer, transpose
+from .._numerics.normal import normal_log_density
 from .trajectory import Sites, Trajectory
 
 _EXACT = 1e-13  # the variance of a value with no noise
@@ -135,7 +136,7 @@ class Measurements:
             total = cavity.variance + self.variances[at]
             ratios[at[0]] += (
                 family.log_density(self.grid.values[at], cavity, own, noise[j])
-                + ((self.values[at] - cavity.mean) ** 2 / total + np.log(2 * np.pi * total)) / 2
+                - normal_log_density(self.values[at], cavity.mean, total)
                 + np.log(family.scale)
             )
         return ratios

@@ -14,9 +14,10 @@ from scipy.ndimage import maximum_filter1d
 
 from .._model.families import Counts
 from .._model.statespace import StateSpace
-from .._model.tails import Tail, tail_gain
+from .._model.tails import Tail
 from .._numerics import blocks
 from .._numerics.arrays import Array
+from .._numerics.normal import gain_of_own_variance
 from .grid import Grid
 from .smoothing import Smoothed
 from .spikes import FAR, are_codes
@@ -53,7 +54,7 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     bulk = np.where(_states_behind(smoothed), bulk[:, None], 1).min(0)
     values.gain[:, counts] = np.where(old.values[:, counts] > 0, 1, -1)
     values.variance[:, counts] = old.values[:, counts]
-    moving = (grid.steps[:, None] > 0) & (np.arange(shape[1]) < model.layout.n_moving)
+    moving = (grid.steps[:, None] > 0) & model.layout.is_moving
     steps = _tail_test(smoothed.step_score, of_steps, old.steps, moving, model.jumps, bulk)
     if smoothed.trajectory.inflation is None and max(values.gain.max(), steps.gain.max()) <= 0:
         return None
@@ -93,7 +94,8 @@ def _tail_test(
     squares = (score / precision) ** 2
     usual = np.maximum(1 / precision - added, 1e-12 * added) * bulk
     return _TailTest(
-        np.where(judged, tail_gain(squares / usual) - tail.cost, -np.inf), squares - usual
+        np.where(judged, gain_of_own_variance(squares / usual) - tail.cost, -np.inf),
+        squares - usual,
     )
 
 

@@ -149,7 +149,7 @@ def anchored(smoothed: Smoothed, anchor: Array) -> Trajectory:
     at, units = Smoothed(model, plain, smoothed.curvature), np.eye(anchor.shape[1])[effects]
     nearby = [(model, replace(plain, anchor=anchor + _NUDGE * unit)) for unit in units]
     shifts, force = np.zeros(at.links.a.shape), np.zeros(anchor.shape)
-    owner = np.cumsum(at.grid.first) - 1
+    owner = at.grid.owner
     for j, own in enumerate(tangents(at, nearby, np.full(len(units), _NUDGE)), effects.start):
         slope, scatter = own.through_links(at), own.scatter(at)
         # Where the steps are smaller than expected, they understate the information.

@@ -87,6 +87,10 @@ class Trajectory:
     def points(self, stride: int = 1) -> tuple[Array, Array, Array]:
         return self.states[::stride], self.grid.times[::stride], self.grid.controls[::stride]
 
+    def some_points(self, most: int) -> tuple[Array, Array, Array]:
+        """Evenly spread ones."""
+        return self.points(len(self.grid) // most + 1)
+
     def after_events(self, events: Events | None) -> Array:
         if events is None:
             return self.states

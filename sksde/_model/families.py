@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special, stats
 
 from .._numerics.arrays import Array
-from .._numerics.quadrature import normal_nodes
+from .._numerics.normal import normal_log_density, normal_nodes
 
 ZERO_COUNT = 0.4  # stands for a count of zero under the logarithm, and rounds back to it
 _FREEDOM = 4.0  # of Student's t
@@ -82,7 +82,7 @@ class Family:
     def log_density(self, y: Array, belief: Marginal, near: Marginal, noise: float) -> Array:
         """Of the user's values under a belief. ``near`` is about that belief given the values."""
         eta, weights = near.nodes()
-        ratio = _log_normal(eta, *belief) - _log_normal(eta, *near)
+        ratio = normal_log_density(eta, *belief) - normal_log_density(eta, *near)
         return special.logsumexp(self._log_density(y, eta, noise) + ratio, 0, weights[:, None])
 
     def _log_density(self, y: Array, eta: Array, noise: float) -> Array:
@@ -133,7 +133,7 @@ class Normal(Family):
         (side, y), variance = self._censoring(y), belief.variance + noise
         stretch = np.log(self.scale) + self.logarithmic * (self.centre + self.scale * y)
         past = special.log_ndtr(side * (belief.mean - y) / np.sqrt(variance))
-        return np.where(side, past, _log_normal(y, belief.mean, variance) - stretch)
+        return np.where(side, past, normal_log_density(y, belief.mean, variance) - stretch)
 
     def cdf(self, y: Array, belief: Marginal, noise: float) -> Array:
         side, y = self._censoring(y)
@@ -237,7 +237,3 @@ def _levelled(mean: Array) -> Array:
     """``(mean + hypot(mean, 0.01)) / 2``, without cancelling far below zero."""
     larger = (np.abs(mean) + np.hypot(mean, 0.01)) / 2
     return np.where(mean > 0, larger, 0.005**2 / larger)
-
-
-def _log_normal(x: Array, mean: Array, variance: Array) -> Array:
-    return -((x - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2

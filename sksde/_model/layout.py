@@ -56,3 +56,8 @@ class Layout:
     def n_moving(self) -> int:
         """How many states come before the random effects."""
         return self.forced.stop
+
+    @property
+    def is_moving(self) -> Array:
+        """Flags of those states."""
+        return np.arange(self.size) < self.n_moving

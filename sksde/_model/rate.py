@@ -44,11 +44,9 @@ def _variogram(data: Sequences) -> Iterator[tuple[float, Array, int]]:
 
     Pairs are matched by time, not by row, and a lag that the sampling hardly has is passed over.
     """
-    earlier, later = data.neighbours()
-    if not (later > earlier).any():
+    if not len(gaps := data.gaps()):
         return
-    owner, lag = data.owner, float(np.median((later - earlier)[later > earlier]))
-    elapsed = np.cumsum(np.diff(data.times, prepend=0) * (data.position > 0))
+    owner, elapsed, lag = data.owner, data.elapsed, float(np.median(gaps))
     rows = np.flatnonzero(data.remaining)
     rows = rows[:: len(rows) // _MAX_PAIRS + 1]
     last, reached = data.offsets[1:][owner[rows]] - 1, 0.0

@@ -43,9 +43,3 @@ class Tail:
             return 0.0, 0.0
         mean = self.rate * self.sizes.mean(0)
         return mean, self.rate * (self.sizes**2).mean(0) - mean**2
-
-
-def tail_gain(squares: Array) -> Array:
-    """Log-likelihood gained by giving a variance of its own to what has this squared z-score."""
-    squares = squares.clip(1)
-    return (squares - 1 - np.log(squares)) / 2

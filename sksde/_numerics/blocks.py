@@ -37,7 +37,7 @@ def previous(stack: Array) -> Array:
 
 def diagonal(blocks: Array) -> Array:
     """A writable view of every block's diagonal."""
-    return np.einsum("nii->ni", blocks)
+    return np.einsum("...ii->...i", blocks)
 
 
 def transpose(blocks: Array) -> Array:

@@ -71,6 +71,11 @@ class Sequences:
         return np.repeat(self.offsets[1:], self.lengths) - np.arange(len(self.times)) - 1
 
     @property
+    def elapsed(self) -> Array:
+        """Each row's time on one clock, which stands still from one sequence to the next."""
+        return np.cumsum(np.diff(self.times, prepend=0) * (self.position > 0))
+
+    @property
     def has_values(self) -> Array:
         """Which rows show at least one state."""
         return ~np.all(np.isnan(self.values), axis=1)
@@ -100,6 +105,11 @@ class Sequences:
         """The earlier and the later time of each pair of consecutive rows of a sequence."""
         later = np.flatnonzero(self.position)
         return self.times[later - 1], self.times[later]
+
+    def gaps(self) -> Array:
+        """The times between consecutive rows of a sequence, but for those between replicates."""
+        earlier, later = self.neighbours()
+        return (later - earlier)[later > earlier]
 
     def blanked(self) -> Sequences:
         """The same times and controls, with every value missing."""

@@ -21,6 +21,7 @@ from .._numerics.threads import on_one_thread
 from .equation import Equation
 from .observing import Observer
 from .predictive import Draws, Moments, Weights
+from .running import RunningMoments
 from .sampling import Block, path_blocks, sample_paths
 
 _BLOCK = 4_000_000  # numbers in one block of joint draws
@@ -54,7 +55,7 @@ class Fitted:
     def belief_at(self, x: Array, velocity: Array | None, rows: Sequences) -> States:
         """Random effects are drawn from the population."""
         layout, start = self.model.layout, self.model.start
-        root = np.diag(np.sqrt(start.variance * (np.arange(layout.size) >= layout.n_moving)))
+        root = np.diag(np.sqrt(start.variance * ~layout.is_moving))
         if "level" in layout:
             root[layout["position"]] -= root[layout["level"]]
         mean = self.equation.standard_states(x, velocity)
@@ -72,19 +73,11 @@ class Fitted:
     @on_one_thread
     def moments(self, start: States, future: Sequences, n_paths: int, seed: int) -> Moments:
         future = self.units.standardise(future)
-        misfit, count = self._misfit(start, future), np.zeros((len(future.times), 1))
-        mean, squares, noise = np.zeros((3, len(count), len(self.units.columns.mean)))
+        misfit = self._misfit(start, future)
+        running = RunningMoments(len(future.times), len(self.units.columns.mean))
         for block, own in self._predictors(start, future, n_paths, seed, for_moments=True):
-            rows = block.rows
-            values, variance = self._observer.given(own, misfit[rows])
-            centre, before = values.mean(0), count[rows]
-            share, shift = len(values) / (before + len(values)), centre - mean[rows]
-            squares[rows] += ((values - centre) ** 2).sum(0) + before * share * shift**2
-            mean[rows] += share * shift
-            noise[rows] += share * (variance - noise[rows])
-            count[rows] += len(values)
-        std = np.sqrt(squares / max(n_paths - 1, 1) + noise)
-        return Moments(mean, std)
+            running.add(block.rows, *self._observer.given(own, misfit[block.rows]))
+        return Moments(running.mean, running.std)
 
     @on_one_thread
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:

@@ -13,6 +13,7 @@ from .._model.statespace import Flowing, StateSpace
 from .._numerics.arrays import Array
 from .._numerics.blocks import symmetric_root
 from .._numerics.integrator import RESTART, Schedule, integrate
+from .._numerics.normal import antithetic
 from .._numerics.sequences import Sequences
 
 MAX_STEPS = 2_000_000  # of one sequence
@@ -152,5 +153,4 @@ def _normal(rng: np.random.Generator, shape: tuple[int, ...], shared: bool) -> A
     if not shared:
         return rng.standard_normal(shape)
     n_steps, n_paths, _, n_states = shape
-    half = rng.standard_normal((n_steps, (n_paths + 1) // 2, 1, n_states))
-    return np.broadcast_to(np.concatenate([half, -half], axis=1)[:, :n_paths], shape)
+    return np.broadcast_to(antithetic(rng, (n_steps, n_paths, 1, n_states), axis=1), shape)

@@ -11,6 +11,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 
 from .._boundary.batch import Batch
 from .._estimators.forecasting import ForecastingRegressor
+from .._fitting.progress import Progress
 from .._numerics.sequences import Sequences
 from .._prediction.query import Query
 from .._wrappers import set_innermost
@@ -123,9 +124,7 @@ class TransformedStateRegressor(MetaEstimatorMixin, ForecastingRegressor):
                 "transform would change. Leave one out."
             )
 
-    def _fit_model(
-        self, data: Sequences, seed: int, progress: Callable[[str], None]
-    ) -> TransformedModel:
+    def _fit_model(self, data: Sequences, seed: int, progress: Progress) -> TransformedModel:
         return TransformedModel(self.regressor_._model, self.transformer_._map, data)
 
     @property

@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 
 from .._estimators.reading import read_states, shows_states
 from .._numerics.arrays import Array
+from .._numerics.blocks import diagonal
 from .._wrappers import last_step
 from ..compose import TransformedStateRegressor
 
@@ -76,7 +77,7 @@ class Field:
         arguments = {**self.arguments, "velocity": velocity if self.second_order else None}
         drift, drift_std = self.estimator.drift(x, **arguments)
         diffusion, diffusion_std = (
-            np.einsum("nii->ni", part) for part in self.estimator.diffusion(x, **arguments)
+            diagonal(part) for part in self.estimator.diffusion(x, **arguments)
         )
         exact = np.zeros_like(velocity)  # positions follow their velocities without noise
         return (

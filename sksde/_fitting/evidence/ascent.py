@@ -14,6 +14,7 @@ from ..._inference.outliers import tail_costs, with_chances
 from ..._model.learned import with_force
 from ..._numerics import blocks
 from ..._numerics.basis import Basis
+from ..progress import Progress
 from .assessment import Assessment
 from .covariances import covariances_of, variance_priors
 from .likelihood import Expansion
@@ -44,7 +45,7 @@ class Ascent:
     """The ascent of one model, which counts its steps."""
 
     def __init__(
-        self, start: Estimate, settings: Settings, joint: bool, progress: Callable[[str], None]
+        self, start: Estimate, settings: Settings, joint: bool, progress: Progress
     ) -> None:
         self.settings, self.joint, self.progress, self.n_iter = settings, joint, progress, 0
         grid, n_states = start.trajectories[0].grid, start.model.layout.size

@@ -41,7 +41,7 @@ def along_ridges(
         force, gap = model.drift.force, grid.steps.sum() / grid.counts[j]
         rate, white = np.vdot(gradient, force.weights), force.whitened(gradient)
         # Where the drift bends, the likelihood at fixed states is no guide this far.
-        slopes = model.drift.linearise(*trajectory.points(len(grid) // 300 + 1))[1][:, j, j]
+        slopes = model.drift.linearise(*trajectory.some_points(300))[1][:, j, j]
         if (
             rate * gap < _COARSE
             or slopes.std() > rate / 2

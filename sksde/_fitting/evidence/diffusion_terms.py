@@ -25,7 +25,7 @@ _DRAWS = 200
 def diffusion_terms(fit: Fit, model: LearnedModel, notation: Notation) -> list[Sum]:
     """For each entry on the diagonal of ``G Gᵀ``."""
     diffusion, units, layout = model.diffusion, notation.units, model.layout
-    points = fit.trajectory.points(len(fit.trajectory.grid) // 300 + 1)
+    points = fit.trajectory.some_points(300)
     levels = np.einsum("nii->in", diffusion(*points))[layout.forced]
     levels = levels * units.states.size[:, None] ** 2 * units.rate ** (2 * layout.order - 1)
     spreads = 2 * np.broadcast_to(diffusion.level_std, len(levels))

@@ -44,7 +44,7 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
         )
     diffusion = replace(diffusion, shear=diffusion.shear and diffusion.shear.confined(box))
     # The integrator's error in phase, (step * speed)² / 6, should be lost in the diffusion.
-    some = trajectories[0].points(len(trajectories[0].grid) // _POINTS + 1)
+    some = trajectories[0].some_points(_POINTS)
     speeds = blocks.spectral_radius(model.drift.linearise(*some)[1])
     angle = np.clip(
         0.45 * (model.diffusion.q.variances.max() * model.diffusion.stochastic) ** 0.25, 0.08, 0.3
@@ -66,7 +66,7 @@ def finish(model: LearnedModel, trajectories: list[Trajectory], link: float) -> 
 
 def _start(model: LearnedModel, trajectory: Trajectory) -> Start:
     """Each state forgets as fast as its drift and its diffusion carry it across its range."""
-    points, start = trajectory.points(len(trajectory.grid) // _POINTS + 1), model.start
+    points, start = trajectory.some_points(_POINTS), model.start
     spread = start.departure(points[0]).std(0).clip(1e-3)
     diffusion = blocks.diagonal(model.diffusion.with_slack(*points)).mean(0)
     forgetting = np.sqrt((model.drift(*points) ** 2).mean(0)) / spread + diffusion / (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from ..._inference.trajectory import Trajectory
 from ..._model.learned import LearnedModel
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
+from ..progress import Progress
 from .ascent import Ascent, Climb
 from .coarse import along_ridges
 from .damping import with_sound_damping
@@ -51,7 +51,7 @@ class Fit:
     converged: bool
 
 
-def fit_evidence(data: Sequences, settings: Settings, progress: Callable[[str], None]) -> Fit:
+def fit_evidence(data: Sequences, settings: Settings, progress: Progress) -> Fit:
     """Fit standardised ``data``."""
     data = data.select(informative_rows(data))
     data = data.select(np.repeat(data.lengths > 1, data.lengths))  # one row shows no motion
@@ -90,7 +90,7 @@ def _longest_links(data: Sequences, step: float) -> Array:
     )
 
 
-def _choose_order(grid: Grid, settings: Settings, progress: Callable[[str], None]) -> Attempt:
+def _choose_order(grid: Grid, settings: Settings, progress: Progress) -> Attempt:
     ascent, rough = _warm_up(grid, settings, settings.order or 1, progress)
     first = _best_attempt(ascent, rough.top).refined()
     if settings.order or settings.kernel in STRUCTURED or not _may_hide_velocity(first.climb.top):
@@ -189,7 +189,7 @@ def _persist(errors: Array) -> bool:
 
 
 def _warm_up(
-    grid: Grid, settings: Settings, order: int, progress: Callable[[str], None]
+    grid: Grid, settings: Settings, order: int, progress: Progress
 ) -> tuple[Ascent, Climb]:
     """A rough fit under a plain prior."""
     start = first_estimate(grid, settings, order)

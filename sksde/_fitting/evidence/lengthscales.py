@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
+from ..._numerics.blocks import diagonal
 from ..._numerics.inducing import KernelTerm
 from .assessment import Assessment
 from .bases import distant_scales
@@ -149,7 +150,7 @@ def carried_variances(regression: Regression, basis: Basis, growth: Array | floa
 
 def _tolerance(regression: Regression, part: slice) -> float:
     variances = regression.process.variances
-    information = np.einsum("bii->bi", regression.quadratic.information).reshape(variances.shape)
+    information = diagonal(regression.quadratic.information).reshape(variances.shape)
     detectable = (information[:, part] * variances[:, part]).sum(1).max()
     return float(np.clip(_MISSED / max(detectable, 1e-9), 1e-7, 0.05))
 

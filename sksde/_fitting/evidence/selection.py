@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
+from ..._numerics.normal import gain_of_own_variance
 
 _FREE_LINEAR, _NONLINEAR, _FACTOR = 3, 1.25, 0.5
 _LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
@@ -37,12 +38,6 @@ def cost_among(as_simple: Array) -> Array:
     return _NONLINEAR + np.log(as_simple)
 
 
-def _worth(squares: Array) -> Array:
-    """Log evidence gained by a weight with this squared z-score, at its best prior variance."""
-    squares = squares.clip(1)
-    return (squares - 1 - np.log(squares)) / 2
-
-
 class _Conditionals:
     """What the data say of each weight once all the other active ones have had their say."""
 
@@ -57,7 +52,7 @@ class _Conditionals:
         floor = 1e-9 * own.clip(0) + 1e-9  # under which a weight is only a mix of the others
         self.precision = np.maximum(precision, floor)
         self.squares = np.where(precision > floor, self.pull**2 / self.precision, 0)
-        self.worth = _worth(self.squares) - costs
+        self.worth = gain_of_own_variance(self.squares) - costs
 
 
 def _best_variance(squares: Array, precision: Array) -> Array:
@@ -86,7 +81,7 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
             break
         without = now.precision + now.carried**2 / now.spread[:, None]
         swapped = (now.pull + now.carried * (now.mean / now.spread)[:, None]) ** 2 / without
-        gains = _worth(swapped) - costs - now.worth[on, None]
+        gains = gain_of_own_variance(swapped) - costs - now.worth[on, None]
         gains[:, on] = gains[free[on]] = 0
         old, new = np.unravel_index(gains.argmax(), gains.shape)
         variances[on] = best_variances[on]

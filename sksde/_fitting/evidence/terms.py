@@ -65,7 +65,7 @@ def drift_terms(
     """Of each output. ``model`` is the final one."""
     process, units, layout = fit.regression.process, notation.units, model.layout
     basis, monomials = process.basis, process.basis.monomials
-    points = fit.trajectory.points(len(fit.trajectory.grid) // 1000 + 1)
+    points = fit.trajectory.some_points(1000)
     values, moved = notation.values(*points), _Moved(fit.regression, notation.shift(monomials))
     features, named = monomials(model.drift.inputs(*points)), {}
     for term, rows in zip(monomials.terms, monomials.term_rows, strict=True):

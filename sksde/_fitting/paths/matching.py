@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import autograd.numpy as anp
@@ -15,6 +15,7 @@ from ..._model.taped import TapedGP
 from ..._numerics.adam import Adam
 from ..._numerics.adjoint import Parameters, rollout
 from ..._numerics.arrays import Array
+from ..progress import Progress
 from .segments import Segments
 from .start import Start
 
@@ -67,9 +68,7 @@ class Matcher:
         moves = changes[:, : weights.size].reshape(-1, *weights.shape) @ self.axes.T
         return weights + moves, np.exp(changes[:, weights.size :] @ self.sharing)
 
-    def descend(
-        self, starts: Sequence[Array], progress: Callable[[str], None]
-    ) -> tuple[Array, bool]:
+    def descend(self, starts: Sequence[Array], progress: Progress) -> tuple[Array, bool]:
         """One change for each set of starts, all trained in the same rollouts.
 
         They have converged if the last quarter of the steps moved them little beside the rest.

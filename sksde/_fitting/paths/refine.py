@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -16,6 +16,7 @@ from ..._numerics.arrays import Array
 from ..evidence import Fit
 from ..evidence.likelihood import Expansion
 from ..evidence.regression import regress
+from ..progress import Progress
 from .matching import Matcher
 from .segments import N_FOLDS, Segments
 from .start import Start
@@ -31,7 +32,7 @@ class Refined(NamedTuple):
 
 
 def match_paths(
-    fit: Fit, seed: int, progress: Callable[[str], None], *, coloured: bool, always: bool
+    fit: Fit, seed: int, progress: Progress, *, coloured: bool, always: bool
 ) -> Refined | None:
     """The refined dynamics, which win in any case if ``always``. None if the data are too few."""
     segments, rng = Segments.of(fit, coloured=coloured), np.random.default_rng([seed, 2])

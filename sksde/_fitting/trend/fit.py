@@ -18,6 +18,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
 from ..._prediction.trend import Evidence, Trend
+from ..progress import Progress, silent
 from .importance import Sampler
 from .layout import FEW_HARMONICS, bare_layout, hidden_period, with_seasons
 from .pilot import run_pilot
@@ -34,7 +35,7 @@ _CLEAR_SEASON = 10.0  # log evidence
 def fit_trend(
     data: Sequences,
     periods: tuple[float, ...],
-    progress: Callable[[str], None] = lambda stage: None,
+    progress: Progress = silent,
     *,
     find_period: bool = False,
 ) -> Trend:

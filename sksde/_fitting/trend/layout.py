@@ -20,8 +20,8 @@ _PENALTY = 8.0  # for each harmonic, in twice the log likelihood: double that of
 
 def bare_layout(data: Sequences) -> Layout:
     """With no seasons yet. A control that never changes has no reach, and so no effect."""
-    earlier, later = data.neighbours()
-    gaps = (later - earlier)[later > earlier] if (later > earlier).any() else np.ones(1)
+    if not len(gaps := data.gaps()):
+        gaps = np.ones(1)
     step = gaps[np.abs(gaps / np.quantile(gaps, 0.5, method="lower") - 1) < 0.01].mean()
     baseline = np.sort(data.controls, axis=0)[(len(data.times) - 1) // 2]
     distance = np.abs(data.controls - baseline)

@@ -10,6 +10,7 @@ from scipy.fft import rfft
 from ..._model.trend.channels import POWERS, Channels
 from ..._model.trend.parts import DRIFT, Rows
 from ..._numerics.arrays import Array
+from ..._numerics.blocks import diagonal
 
 
 class Pilot(NamedTuple):
@@ -53,7 +54,7 @@ def _regress(rows: Rows, owner: Array, z: Array, floor: float) -> tuple[Array, .
     effects /= unit[:, None]
 
     # What chance alone would give a season is taken off it.
-    powers = effects**2 * np.einsum("sii->si", gram)
+    powers = effects**2 * diagonal(gram)
     group = layout.groups[DRIFT:] == 1 + np.arange(len(layout.periods))[:, None]
     real = (1 - group.sum(1) / (powers @ group.T + 1e-9)).clip(0.02)
     seasons = np.sqrt(real * (effects**2 @ group.T) / 2) + 0.01
@@ -84,7 +85,7 @@ def differences(rows: Rows, earlier: Array, later: Array, z: Array) -> tuple[Arr
 
 
 def ridged(gram: Array) -> Array:
-    own = np.einsum("...ii->...i", gram)
+    own = diagonal(gram)
     own += 1e-5 * own + 1e-6
     return gram
 

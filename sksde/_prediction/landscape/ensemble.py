@@ -14,6 +14,7 @@ import numpy as np
 from ..._model.observation import PathFunction
 from ..._model.statespace import Equations
 from ..._numerics.arrays import Array
+from ..._numerics.blocks import diagonal
 from ..equation import Equation
 
 N_DRAWS = 256
@@ -58,7 +59,7 @@ class Ensemble:
         """
         flow, bend = self.drift(x, t, u), self._bend
         if bend.any():
-            flow[..., : len(bend)] += bend * np.einsum("pnii->pni", self.diffusion(x, t, u))
+            flow[..., : len(bend)] += bend * diagonal(self.diffusion(x, t, u))
         return flow
 
     def linearise(self, x: Array, t: Array, u: Array) -> tuple[Array, Array]:

@@ -51,7 +51,7 @@ def entropy_production(equation: Equation, data: Sequences, seed: int) -> tuple[
     if d == 1 and not turns:  # on a line every force is a gradient
         return 0.0, 0.0
     x, varies = x[sound], bool(np.ptp(diffusion, axis=0).any())
-    duration = np.subtract(*data.neighbours()[::-1]).sum()
+    duration = data.gaps().sum()
     if len(x) < 2 * (VALUES_EACH + d) or not duration:
         raise ValueError(f"X is too short to stand for a steady state: it has {len(x)} rows.")
     roots = blocks.transpose(np.linalg.cholesky(diffusion[sound]))

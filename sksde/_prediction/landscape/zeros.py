@@ -29,8 +29,7 @@ class Box(NamedTuple):
     def of(cls, equation: Equation, extent: Array) -> Box:
         """The range of each state. That of one which was never observed comes from its prior."""
         layout, start = equation.model.layout, equation.model.start
-        moving = np.arange(layout.size) < layout.n_moving
-        box = start.mean + np.sqrt(start.variance) * moving * np.array([[-2], [2]])
+        box = start.mean + np.sqrt(start.variance) * layout.is_moving * np.array([[-2], [2]])
         seen = equation.units.states.of_own_columns(extent)
         box[:, layout["position"]] = np.where(np.isnan(seen), box[:, layout["position"]], seen)
         turns = [equation.units.standard_turns.get(j, 0.0) for j in range(layout.size)]

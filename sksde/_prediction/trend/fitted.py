@@ -15,6 +15,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
 from ..predictive import Draws, Moments, Weights
+from ..running import RunningMoments
 from .forecasts import forecasts
 from .sampling import WORKSPACE
 from .smoothing import Components, Smoother
@@ -60,12 +61,10 @@ class Trend(Posterior):
 
     @on_one_thread
     def moments(self, start: Belief, future: Sequences, n_paths: int, seed: int) -> Moments:
-        mean, squares = np.zeros((2, len(future.times), len(self.noise)))
-        for which, rows, (_, samples) in forecasts(self, start, future, n_paths, seed):
-            shift, share = samples.mean(0) - mean[rows], len(samples) / which.stop
-            squares[rows] += len(samples) * samples.var(0) + which.start * share * shift**2
-            mean[rows] += share * shift
-        return Moments(mean, np.sqrt(squares / max(n_paths - 1, 1)))
+        running = RunningMoments(len(future.times), len(self.noise))
+        for _, rows, draws in forecasts(self, start, future, n_paths, seed):
+            running.add(rows, draws.samples)
+        return Moments(running.mean, running.std)
 
     @on_one_thread
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:

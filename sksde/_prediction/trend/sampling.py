@@ -11,7 +11,7 @@ from scipy.special import ndtri, polygamma
 from ..._inference.trend.filter_state import USUAL_ROWS, chance_of_jump, jump_law, volatility
 from ..._model.trend.parts import FADING, GOAL, SLOPE, Rows, e_foldings, step_covariance
 from ..._numerics.arrays import Array
-from ..._numerics.blocks import symmetric_root, transpose
+from ..._numerics.blocks import diagonal, symmetric_root, transpose
 
 WORKSPACE = 1_000_000  # numbers
 
@@ -28,7 +28,7 @@ class Stretch(NamedTuple):
 def with_roots(filters: Array) -> Array:
     """A copy that holds a root of each covariance in its place."""
     filters = filters.copy()
-    std = np.sqrt(np.einsum("...ii->...i", filters["covariance"]).clip(1e-200))[..., None]
+    std = np.sqrt(diagonal(filters["covariance"]).clip(1e-200))[..., None]
     filters["covariance"] = std * symmetric_root(filters["covariance"] / std / transpose(std))
     return filters
 

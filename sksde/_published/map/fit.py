@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from autograd import value_and_grad
 
 from ..._fitting.evidence import Settings
 from ..._fitting.methods import Outcome
+from ..._fitting.progress import Progress
 from ..._inference.grid import Grid
 from ..._model.units import Units
 from ..._numerics.adam import Adam
@@ -20,9 +19,7 @@ _RATE, _DECAY, _ROUND = 0.001, 0.99, 20  # the rate falls by the factor after ea
 _PATIENCE = 10  # rounds over which the gain is measured
 
 
-def fit_map(
-    data: Sequences, settings: Settings, seed: int, progress: Callable[[str], None]
-) -> Outcome:
+def fit_map(data: Sequences, settings: Settings, seed: int, progress: Progress) -> Outcome:
     """Climb until ten rounds gain under ``tol`` per ten observed values."""
     _check(settings)
     units, rng = Units.of(data), np.random.default_rng(seed)

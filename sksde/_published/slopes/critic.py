@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from ..._fitting.progress import Progress
 from ..._numerics.arrays import Array
 from .slope_matching import Samples
 
@@ -69,7 +70,7 @@ def train_against_critic(
     hidden_sizes: Sequence[int],
     n_rounds: int,
     rng: np.random.Generator,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> tuple[Array, int, bool]:
     """The two players circle their equilibrium, so the result is the mean of the later half."""
     parameters = samples.parameters

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.spatial.distance import cdist
 
+from ..._fitting.progress import Progress
 from ..._numerics.arrays import Array
 from .slope_matching import Samples
 
 
-def minimise_mmd(
-    samples: Samples, max_iter: int, progress: Callable[[str], None]
-) -> tuple[Array, int, bool]:
+def minimise_mmd(samples: Samples, max_iter: int, progress: Progress) -> tuple[Array, int, bool]:
     """The bandwidth is the median distance at the start. Were it to follow the misfit, the loss
     would be flat far from the optimum."""
     width = 2 * np.median(cdist(samples.data, samples.model, "sqeuclidean"))

@@ -18,6 +18,7 @@ from ..._fitting.parametric.mesh import carried_to, grid_of, meshed
 from ..._fitting.parametric.objective import Objective
 from ..._fitting.parametric.problem import Problem
 from ..._fitting.parametric.rough import forgiving, rough_fit
+from ..._fitting.progress import Progress
 from ..._inference.first_guess import first_trajectory
 from ..._inference.grid import Grid
 from ..._model.covariance import Covariance
@@ -83,7 +84,7 @@ def fit_by_matching(
     n_samples: int,
     n_refinements: int,
     rng: np.random.Generator,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> tuple[Fit, TimeKernel]:
     """Fit the variances without the equation, then theta by ``matcher``.
 
@@ -119,7 +120,7 @@ def _candidates(
     windows: Sequences,
     kernel: TimeKernel,
     n_refinements: int,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Iterator[_Candidate]:
     system, at = problem.system, (windows.times, windows.controls)
     form = ConstantDiffusion(problem.request.diffusion_type, system.units.states.size)
@@ -134,9 +135,7 @@ def _candidates(
         trend = _implied_trend(model, split.rate, windows, means.states)
 
 
-def _likeliest(
-    problem: Problem, candidates: list[_Candidate], progress: Callable[[str], None]
-) -> _Candidate:
+def _likeliest(problem: Problem, candidates: list[_Candidate], progress: Progress) -> _Candidate:
     """All are judged under the same variances, since a split's own may be far off."""
     if len(candidates) == 1:
         return candidates[0]

@@ -7,7 +7,6 @@ is dense, so long sequences are cut into windows. Vectors stack state by state.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import autograd.numpy as anp
@@ -16,6 +15,7 @@ from autograd import make_vjp
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import Bounds, minimize
 
+from ..._fitting.progress import Progress
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from .diffusion import ConstantDiffusion
@@ -65,7 +65,7 @@ def fit_split(
     kernel: TimeKernel,
     form: ConstantDiffusion,
     known_noise: Array,
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> Split:
     """Maximise the marginal likelihood. ``known_noise`` is NaN where it is to be estimated."""
     t, y = _padded_subset(windows)
