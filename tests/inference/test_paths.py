@@ -51,7 +51,7 @@ def test_a_cycle_with_coloured_noise_is_forecast_for_several_turns_with_honest_i
     model = kind(random_state=0).fit(gait(6, 150, 0))
     # An ODE's paths do not spread, so its intervals hold only as far as its training windows.
     error, coverage = error_and_coverage(model, gait(12, 200 if kind is GPSDERegressor else 120, 1))
-    assert model.method_ == "paths"
+    assert model.method_ == "paths" and model.candidate_weights_["equation"] == 1
     assert error < 0.27  # the marginal mean has 0.71, and the true mean cycle about 0.2
     assert 0.8 < coverage < 0.99
 
