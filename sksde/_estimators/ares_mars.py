@@ -77,16 +77,8 @@ class MaRSRegressor(SlopeMatchingRegressor):
 
     Parameters
     ----------
-    equation : callable
-        The drift ``equation(t, x, theta)``, or ``equation(t, x, a, b, ...)``, in plain NumPy as
-        for :func:`scipy.integrate.solve_ivp`. ``x`` has one entry per state column. With
-        ``controls``, their current values follow as one last argument.
-    theta0 : array-like of shape (n_parameters,) or dict
-        A rough start. The keys of a dict name the parameters.
-    bounds : (low, high), list of such pairs, dict or scipy.optimize.Bounds, default=None
-        One pair for all parameters, or one for each. ``None`` leaves a side open.
-    noise : float or array-like of shape (n_states,), default=None
-        Standard deviation of the observation noise, if known. It is estimated where ``None``.
+    equation, theta0, bounds, noise
+        As for :class:`ParametricSDERegressor`. The states are the columns.
     kernel : {"auto", "rbf", "sigmoid"}, default="auto"
         The prior of the smooth part: ``"rbf"`` for oscillations, ``"sigmoid"`` for paths that
         settle or wander. ``"auto"`` takes the one under which the fitted equation is likelier.
@@ -99,35 +91,17 @@ class MaRSRegressor(SlopeMatchingRegressor):
         far. 0 is the published mean of zero, which shrinks rates.
     max_iter : int, default=200
         The most steps of the optimiser on each linearisation of the equation in theta.
-    time : str or int, default=None
-        The column of times. By default the index, or else the row number times ``dt``.
-    dt : float, default=None
-        The time between rows, for data without times.
-    time_unit : str, default="auto"
-        The unit that dates are counted in, and so that of ``t`` and of every rate in theta.
-    controls : list of str or int, default=None
-        Columns that are known inputs. Each value holds until the next row.
-    n_context : int, default=1
-        Leading rows of a sequence that :meth:`predict` may see.
-    n_paths : int, default=200
-        Simulated paths behind a forecast.
-    n_jobs : int, default=None
-        Workers for large forecasts. -1 is all processors.
+    time, dt, time_unit, controls, n_context, n_paths, n_jobs, verbose
+        As for :class:`ParametricSDERegressor`.
     random_state : int, RandomState or Generator, default=None
         Seeds the samples and the forecasts.
-    verbose : int, default=0
-        Whether to show a progress bar.
 
     Attributes
     ----------
-    theta_ : ndarray of shape (n_parameters,)
-        The estimate, in the units of the data.
-    theta_names_ : list of str
-        From ``theta0``, else from the equation's arguments, else ``"theta0"``, ``"theta1"``, ...
+    theta_, theta_names_, noise_
+        As for :class:`ParametricSDERegressor`.
     diffusion_ : ndarray of shape (n_states, n_states)
         ``G Gᵀ``, estimated without the equation.
-    noise_ : ndarray of shape (n_states,)
-        Standard deviation of the observation noise.
     n_iter_ : int
         The most steps taken in theta on one linearisation.
     converged_ : bool
@@ -183,66 +157,20 @@ class AReSRegressor(SlopeMatchingRegressor):
 
     Parameters
     ----------
-    equation : callable
-        The drift ``equation(t, x, theta)``, or ``equation(t, x, a, b, ...)``, in plain NumPy as
-        for :func:`scipy.integrate.solve_ivp`. ``x`` has one entry per state column. With
-        ``controls``, their current values follow as one last argument.
-    theta0 : array-like of shape (n_parameters,) or dict
-        A rough start. The keys of a dict name the parameters.
-    bounds : (low, high), list of such pairs, dict or scipy.optimize.Bounds, default=None
-        One pair for all parameters, or one for each. ``None`` leaves a side open.
-    noise : float or array-like of shape (n_states,), default=None
-        Standard deviation of the observation noise, if known. It is estimated where ``None``.
-    kernel : {"auto", "rbf", "sigmoid"}, default="auto"
-        The prior of the smooth part: ``"rbf"`` for oscillations, ``"sigmoid"`` for paths that
-        settle or wander. ``"auto"`` takes the one under which the fitted equation is likelier.
-    diffusion_type : {"full", "diag", "scalar"}, default="full"
-        The form of the constant ``G Gᵀ``.
-    n_draws : int, default=128
-        Sampled paths of slopes, from the data and from the equation alike.
-    n_refinements : int, default=2
-        The most times that the smooth part's prior mean is set from the equation as fitted so
-        far. 0 is the published mean of zero, which shrinks rates.
+    equation, theta0, bounds, noise, kernel, diffusion_type, n_draws, n_refinements
+        The model and its samples, as for :class:`MaRSRegressor`.
     hidden_layer_sizes : tuple of int, default=(64, 64)
         The critic's ReLU layers.
     max_iter : int, default=400
         Rounds of five critic steps and one step in theta, on each linearisation of the equation
         in theta. All are run.
-    time : str or int, default=None
-        The column of times. By default the index, or else the row number times ``dt``.
-    dt : float, default=None
-        The time between rows, for data without times.
-    time_unit : str, default="auto"
-        The unit that dates are counted in, and so that of ``t`` and of every rate in theta.
-    controls : list of str or int, default=None
-        Columns that are known inputs. Each value holds until the next row.
-    n_context : int, default=1
-        Leading rows of a sequence that :meth:`predict` may see.
-    n_paths : int, default=200
-        Simulated paths behind a forecast.
-    n_jobs : int, default=None
-        Workers for large forecasts. -1 is all processors.
-    random_state : int, RandomState or Generator, default=None
-        Seeds the samples and the forecasts.
-    verbose : int, default=0
-        Whether to show a progress bar.
+    time, dt, time_unit, controls, n_context, n_paths, n_jobs, random_state, verbose
+        As for :class:`MaRSRegressor`.
 
     Attributes
     ----------
-    theta_ : ndarray of shape (n_parameters,)
-        The estimate, in the units of the data.
-    theta_names_ : list of str
-        From ``theta0``, else from the equation's arguments, else ``"theta0"``, ``"theta1"``, ...
-    diffusion_ : ndarray of shape (n_states, n_states)
-        ``G Gᵀ``, estimated without the equation.
-    noise_ : ndarray of shape (n_states,)
-        Standard deviation of the observation noise.
-    n_iter_ : int
-        The most steps taken in theta on one linearisation.
-    converged_ : bool
-        Whether theta came to rest. If not, a ``ConvergenceWarning`` gives the cause.
-    kernel_ : str
-        The kernel used.
+    theta_, theta_names_, diffusion_, noise_, n_iter_, converged_, kernel_
+        As for :class:`MaRSRegressor`.
 
     See Also
     --------

@@ -66,18 +66,12 @@ class BifurcationDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            Fitted. A pipeline or a ``TransformedStateRegressor`` is drawn in its transformed space.
-        X : sequence or collection of sequences
-            Data that mark the range to draw, usually those of the fit.
-        y : array-like, default=None
-            The observations, if the model was fitted with ``y``.
+        estimator, X, y, state
+            As for :meth:`DriftDiffusionDisplay.from_estimator`.
         along : name of a control, or "time", default=None
             By default the first control that is a number, or else the time. A control runs from
             the end of its range that is nearer to its first value in ``X``. The others stand at
             their medians.
-        state : name or position, default=0
-            Which state.
         t : time, default=None
             Needed along a control, if the model depends on time.
         x0 : array-like of shape (n_states,), default=None

@@ -66,16 +66,8 @@ class CorrectionDisplay:
         ----------
         estimator : ParametricSDERegressor
             Fitted with ``correction=True``; or a pipeline or search that ends in one.
-        X : sequence or collection of sequences
-            Data that mark the region to draw, usually those of the fit.
-        y : array-like, default=None
-            The observations, if the model was fitted with ``y``.
-        t : time, default=None
-            Needed if the model depends on time.
-        controls : array-like of shape (n_controls,), default=None
-            By default their medians in ``X``.
-        n_grid : int, default=200
-            Points on each curve.
+        X, y, t, controls, n_grid
+            As for :meth:`DriftDiffusionDisplay.from_estimator`.
         **kwargs
             Passed to :meth:`plot`.
 

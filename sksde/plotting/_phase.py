@@ -73,19 +73,11 @@ class PhasePortraitDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            Fitted. A pipeline or a ``TransformedStateRegressor`` is drawn in its transformed space.
-        X : sequence or collection of sequences
-            Data that mark the region to draw, usually those of the fit.
-        y : array-like, default=None
-            The observations, if the model was fitted with ``y``.
+        estimator, X, y, t, controls
+            As for :meth:`DriftDiffusionDisplay.from_estimator`.
         states : list of names or positions, default=None
             Two states, by default the first two. For a model of order 2, one state, which is
             drawn against its velocity.
-        t : time, default=None
-            Needed if the model depends on time.
-        controls : array-like of shape (n_controls,), default=None
-            By default their medians in ``X``.
         n_grid : int, default=40
             Points along each axis.
         **kwargs
