@@ -93,3 +93,14 @@ class KernelTerm:
             for step in nudge * np.eye(len(self.log_scales))[self.recipe.free]
         ]
         return self.whitening @ np.array(slopes) @ self.whitening.T / (2 * nudge)
+
+
+def farthest_points(points: Array, count: int) -> list[int]:
+    """The most central point, then each time the one farthest from those already picked."""
+    picked = [int(((points - points.mean(0)) ** 2).sum(1).argmin())]
+    distances = np.full(len(points), np.inf)
+    while len(picked) < count:
+        distances = np.minimum(distances, ((points - points[picked[-1]]) ** 2).sum(1))
+        distances[picked[-1]] = -1
+        picked.append(int(distances.argmax()))
+    return picked

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._numerics.angles import Angles
 from ..._numerics.arrays import Array
+from ..._numerics.inducing import farthest_points
 from ..._numerics.kernels import SquaredExponential
 from ..._numerics.monomials import Monomials, products
 
@@ -29,18 +30,8 @@ def _in_space(x: Array, most: int) -> Array:
     powers = sorted({*terms, *products(range(d), _DEGREE, mixed=False)})
     for richer in powers, products(range(d), _DEGREE, mixed=True):
         terms = richer if len(richer) <= most else terms
-    centres = _spread_out(x, int(np.clip(most - len(terms), 1, _CENTRES)))
+    centres = x[farthest_points(x, int(np.clip(most - len(terms), 1, _CENTRES)))]
     spacing = 5 * len(centres) ** (-1 / d)  # the cloud is about five standard deviations wide
     parts = Monomials.of(terms), SquaredExponential(centres, np.full(d, spacing * d**0.5 / 2))
     slopes = np.concatenate([part.gradient(x.T, part(x.T), d) for part in parts], axis=1)
     return slopes.transpose(2, 0, 1) / scale[:, None]
-
-
-def _spread_out(x: Array, n: int) -> Array:
-    """Points of ``x`` that are each the farthest from those before."""
-    chosen, pivot, distances = [], (x**2).sum(1).argmin(), np.full(len(x), np.inf)
-    for _ in range(n):
-        chosen.append(pivot)
-        distances = np.minimum(distances, ((x - x[pivot]) ** 2).sum(1))
-        pivot = distances.argmax()
-    return x[chosen]

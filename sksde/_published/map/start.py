@@ -14,7 +14,7 @@ from ..._model.start import Start
 from ..._model.statespace import StateSpace
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
-from ..._numerics.inducing import KernelTerm, Recipe
+from ..._numerics.inducing import KernelTerm, Recipe, farthest_points
 from ..._numerics.kernels import SquaredExponential
 from ..._numerics.monomials import Monomials
 from ..._numerics.process import Process
@@ -46,7 +46,7 @@ def initial_model(
             f"as many rows, and there are {len(grid.rows)}."
         )
     candidates = visited[:, grid.rows].T
-    points = candidates[_spread(candidates / scales, n_inducing)]
+    points = candidates[farthest_points(candidates / scales, n_inducing)]
 
     links = np.flatnonzero(grid.steps[1:])
     slopes = np.diff(states, axis=0)[links] / grid.steps[links + 1, None]
@@ -75,17 +75,6 @@ def initial_model(
         max_step=STEP,
         corrector=False,
     )
-
-
-def _spread(points: Array, count: int) -> list[int]:
-    """The most central point, then each time the one farthest from those already picked."""
-    picked = [int(((points - points.mean(0)) ** 2).sum(1).argmin())]
-    distances = np.full(len(points), np.inf)
-    while len(picked) < count:
-        distances = np.minimum(distances, ((points - points[picked[-1]]) ** 2).sum(1))
-        distances[picked[-1]] = -1
-        picked.append(int(distances.argmax()))
-    return picked
 
 
 def _basis(points: Array, scales: Array, n_states: int) -> Basis:
