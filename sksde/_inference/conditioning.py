@@ -20,6 +20,7 @@ from .tangents import anchored, state_slopes
 from .trajectory import Prior, Trajectory
 
 _CHUNK = 150_000  # nodes times states² smoothed at once
+_TOGETHER = 3000  # nodes of several sequences: one outlier has them all smoothed again
 _LOOKAHEAD = 200  # nodes that a chunk sees past those that it answers for
 _SCATTER_STEPS = 8  # for random effects in the diffusion
 _RECENT = 300  # rows that a last state is first inferred from
@@ -69,7 +70,7 @@ def posteriors(
     known = none if since is None else Prior(firsts, since.mean, since.covariance)
     start, carried = 0, none
     while start < len(grid):
-        edge = edges[np.searchsorted(edges, start + size).clip(max=len(firsts))]
+        edge = edges[np.searchsorted(edges, start + min(size, _TOGETHER)).clip(max=len(firsts))]
         cut = edge > start + size + _LOOKAHEAD and not whole
         stop, begin = start + size if cut else edge, start - len(carried.nodes)
         chunk = grid.take(np.arange(begin, stop + _LOOKAHEAD * cut))

@@ -30,8 +30,11 @@ class Whitener:
 
     def __call__(self, inflow: Array) -> Array:
         """One row for each entry of the data. It overwrites the (nodes, states, k) ``inflow``."""
-        errors = blocks.accumulate(self.transition, inflow)[self.rows, : self.outlet.shape[2]]
-        return multiply(self.outlet, errors).reshape(-1, errors.shape[2])
+        transition, outlet = (
+            own.astype(inflow.dtype, copy=False) for own in (self.transition, self.outlet)
+        )
+        errors = blocks.accumulate(transition, inflow)[self.rows, : outlet.shape[2]]
+        return multiply(outlet, errors).reshape(-1, errors.shape[2])
 
     def restricted(self, states: Array) -> Whitener:
         """The map for one column, and the states that belong to it, cut off from the rest."""

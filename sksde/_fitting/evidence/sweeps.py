@@ -23,7 +23,6 @@ from .steps import Estimate, Stride
 
 _GROWTH = 4  # of the sample from one stage to the next
 _SWEPT_INDUCING = 70  # the most points of a kernel in a sweep, whose cost grows with their square
-_RIVALLED = 99_000  # nodes, past which a smaller sweep has tried the rival basis already
 
 
 class Stage(NamedTuple):
@@ -35,16 +34,15 @@ def extend(ascent: Ascent, stage: Stage, grid: Grid, size: int) -> Stage:
     """Carry a fit to a sample of ``size`` nodes of ``grid`` on to all of it."""
     settled, chunk = size, sample_size(stage.estimate.model.layout.size)
     while size < len(grid):
-        before, size = size, size * _GROWTH if size * _GROWTH * 2 < len(grid) else len(grid)
+        before, size = size, size * _GROWTH if size * _GROWTH * 3 < len(grid) else len(grid)
         sample = sample_of(grid, size)
         trajectories = first_trajectories(
             stage.estimate.model, sample, ascent.settings, -(-len(sample) // chunk)
         )
         estimate = replace(stage.estimate, trajectories=trajectories)
         if before > settled:
-            stage = _sweep(
-                ascent, Stage(estimate, stage.here), size / before, last=size == len(grid)
-            )
+            first, last = before == settled * _GROWTH, size == len(grid)
+            stage = _sweep(ascent, Stage(estimate, stage.here), size / before, first, last)
         elif (point := ascent.assess(estimate, reweigh=True)) is not None:
             top, estimate, _ = ascent.climb(point, 2, 10.0, Stride(widely=True))
             stage = Stage(estimate, top.here)
@@ -53,11 +51,12 @@ def extend(ascent: Ascent, stage: Stage, grid: Grid, size: int) -> Stage:
     return stage
 
 
-def _sweep(ascent: Ascent, stage: Stage, more_data: float, *, last: bool) -> Stage:
+def _sweep(ascent: Ascent, stage: Stage, more_data: float, first: bool, last: bool) -> Stage:
     """One step on many more rows, in a single pass.
 
     From a fit to a sample that step is small, and as good as converging. The drift's step assumes
-    the present variances, so the ``last`` sweep leaves them as they are.
+    the present variances, so the ``last`` sweep leaves them as they are. Only the ``first`` tries
+    a rival basis.
     """
     estimate, model, scores = stage.estimate, stage.estimate.model, []
     assert estimate.regression is not None
@@ -66,8 +65,7 @@ def _sweep(ascent: Ascent, stage: Stage, more_data: float, *, last: bool) -> Sta
         estimate.regression, stage.here, pool, more_data, _SWEPT_INDUCING
     )
     others: list[Quadratic] = []
-    if sum(len(own.grid) for own in estimate.trajectories) > _RIVALLED:
-        rivals = []
+    rivals = rivals if first else []
 
     def also(local: Expansion) -> None:
         if not last:
