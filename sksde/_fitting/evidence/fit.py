@@ -20,12 +20,13 @@ from .coarse import along_ridges
 from .damping import with_sound_damping
 from .finish import finish
 from .laws import with_named_terms
+from .lengthscales import CLEAR
 from .own_scales import with_own_lengthscales
 from .regression import Regression
 from .samples import sample_of, sample_size
 from .settings import STRUCTURED, Settings
 from .start import first_estimate
-from .steps import CLEAR, Assessed, Stride
+from .steps import Assessed, Stride
 from .sweeps import Stage, extend
 
 _STEP = 0.4  # longest link, in radians of the data's own rate

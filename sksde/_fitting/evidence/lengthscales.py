@@ -11,6 +11,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis
 from ..._numerics.blocks import diagonal
 from ..._numerics.inducing import KernelTerm
+from ..._numerics.process import Process
 from .assessment import Assessment
 from .bases import distant_scales
 from .regression import (
@@ -24,6 +25,7 @@ from .regression import (
     with_best_signals,
 )
 
+CLEAR = 15.0  # a difference in log evidence that tuning would not make up
 _WORTHWHILE = 0.25  # gain in log evidence that pays for a new basis
 _RADIUS = 0.8  # the longest step in a log scale
 _LEAP = 3.0  # gain that a distant scale needs, since its expansion is the less exact
@@ -53,12 +55,17 @@ class BasisSearch:
         """
         if widely:
             self.radius, tuned = _RADIUS, retune(with_best_signals(regression))
-            regression = _best_distant_scales(tuned, expand, here) if expand else tuned
+            # After a leap by the monomials alone the ascent looks again, from a better place.
+            later = tuned.evidence > regression.evidence + CLEAR and _is_idle(tuned.process)
+            regression = (
+                _best_distant_scales(tuned, expand, here) if expand and not later else tuned
+            )
             regression = tuned if regression is tuned else retune(regression)
         else:
             process = regression.process
             regression = tune(regression.quadratic, process.basis, process.variances)
-        if expand is None or self.radius < 0.1:
+        among_many = regression.process.basis.kernels[0].recipe.room > 0
+        if expand is None or self.radius < 0.1 or (among_many and _is_idle(regression.process)):
             return regression
         basis, growth = self.proposal(regression, here)
         if basis is regression.process.basis:
@@ -77,8 +84,7 @@ class BasisSearch:
         growth = np.ones((len(regression.process.weights), len(kernels)))
         for i, (term, part) in enumerate(zip(basis.kernels, basis.parts, strict=False)):
             step, log_growth, gain = _scoring_step(regression, term, part, self.radius)
-            covariances = kernel_posterior(regression.process, part)[1]
-            used = term.size - np.trace(covariances, axis1=1, axis2=2).min()
+            used = _determined(regression.process, part)
             tolerance = _tolerance(regression, part) / (more_data if used > _IDLE else 1)
             crowded = term.recipe.room > 0 and used > max(term.recipe.limit / 2, 2 * _IDLE)
             coarse = tolerance < term.tolerance / 4 and term.size < term.recipe.limit
@@ -131,6 +137,16 @@ def _best_distant_scales(regression: Regression, expand: Expand, here: Assessmen
                 if term.size > recipe.limit / 2:
                     break
     return regression
+
+
+def _is_idle(process: Process) -> bool:
+    return all(_determined(process, part) <= _IDLE for part in process.basis.parts[:-1])
+
+
+def _determined(process: Process, part: slice) -> float:
+    """How many weights of a kernel the data determine, in the output that uses it most."""
+    covariances = kernel_posterior(process, part)[1]
+    return covariances.shape[1] - np.trace(covariances, axis1=1, axis2=2).min()
 
 
 def _in_basis(

@@ -17,12 +17,11 @@ from .bases import initial_log_scale
 from .coupling import coupled_weights
 from .covariances import covariances_of, with_covariances
 from .cross_terms import with_cross_terms
-from .lengthscales import BasisSearch
+from .lengthscales import CLEAR, BasisSearch
 from .log_scale import ScaleScore, stepped, with_log_scale
 from .regression import Quadratic, Regression, regress, tune, without_kernels
 from .settings import Settings
 
-CLEAR = 15.0  # a difference in log evidence that tuning would not make up
 _DECISIVE = 3.0  # gain in log evidence that lets a covariance's components correlate
 
 
