@@ -26,7 +26,7 @@ from .._prediction.trend import Evidence
 from .hidden import HeldOut
 from .methods import Outcome
 
-_EVEN_DURATION = 35.0
+_EVEN_DURATION = 25.0
 _DETERMINED = 0.02  # variance that the diffusion adds over a run, under which runs confirm a flow
 _AGAINST_VELOCITIES = 2.0  # a smooth trend looks like them, and they extrapolate it badly
 _AGAINST_HIDDEN, _PER_SKILL = 1.0, 8.0

@@ -7,7 +7,7 @@ from scipy.stats import multivariate_normal
 
 from sksde._fitting.evidence.bases import initial_drift
 from sksde._fitting.evidence.regression import Quadratic, regress
-from sksde._fitting.evidence.selection import select
+from sksde._fitting.evidence.selection import averaged, select
 from sksde._fitting.evidence.settings import Settings
 from sksde._model.inputs import Inputs
 
@@ -45,3 +45,12 @@ def test_selection_finds_the_subset_that_exhaustive_search_does(seed):
     subsets = (list(s) for k in range(1, 8) for s in itertools.combinations(range(7), k))
     variances = select(design.T @ design, y @ design, np.eye(7)[0], np.full(7, 4.0))
     assert list(np.flatnonzero(variances)) == min(subsets, key=penalised) == [1, 4]
+
+
+def test_a_term_that_just_missed_is_let_in_by_part_and_nothing_else():
+    information, z_scores, costs = 100 * np.eye(3), np.array([8.0, 2.6, 0.3]), np.full(3, 5.0)
+    chosen = select(information, 10 * z_scores, np.zeros(3), costs)
+    assert list(chosen > 0) == [True, False, False]
+    variances = averaged(information, 10 * z_scores, chosen, costs)
+    share = 100 * variances / (1 + 100 * variances)
+    assert variances[0] == chosen[0] and 0.05 < share[1] < 0.5 and share[2] == 0

@@ -19,6 +19,7 @@ from .ascent import Ascent, Climb
 from .coarse import along_ridges
 from .damping import with_sound_damping
 from .finish import finish
+from .inclusion import with_likely_terms
 from .laws import with_named_terms
 from .lengthscales import CLEAR
 from .own_scales import with_own_lengthscales
@@ -72,7 +73,8 @@ def fit_evidence(data: Sequences, settings: Settings, progress: Progress) -> Fit
             ascent.n_iter = 0
             final, here = extend(ascent, stage, grid, len(settled))
     assert final.regression is not None
-    model = with_sound_damping(final.model, final.trajectories, added)
+    model = with_likely_terms(final.model, final.regression, final.trajectories)
+    model = with_sound_damping(model, final.trajectories, added)
     model = finish(model, final.trajectories, step)
     grids = [own.grid for own in final.trajectories]
     model = with_sizes(model, here.excesses, grids, jumping=settings.stochastic)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -151,7 +152,13 @@ def with_best_signals(regression: Regression) -> Regression:
     return regression
 
 
-def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array, costs: Array) -> Array:
+def best_monomials(
+    quadratic: Quadratic,
+    basis: Basis,
+    variances: Array,
+    costs: Array,
+    choose: Callable[[Array, Array, Array, Array], Array] = select,
+) -> Array:
     """The prior variances with the monomials' chosen afresh, given those of all else."""
     chosen = variances.copy().reshape(quadratic.target.shape)
     single, all_costs = np.zeros(variances.shape, bool), np.zeros(variances.shape)
@@ -159,7 +166,7 @@ def best_monomials(quadratic: Quadratic, basis: Basis, variances: Array, costs: 
     single, all_costs = single.reshape(chosen.shape), all_costs.reshape(chosen.shape)
     for i, (prior, sparse) in enumerate(zip(chosen, single, strict=True)):
         left, unexplained = marginal(quadratic.information[i], quadratic.target[i], prior, sparse)
-        prior[sparse] = select(left, unexplained, prior[sparse], all_costs[i, sparse])
+        prior[sparse] = choose(left, unexplained, prior[sparse], all_costs[i, sparse])
     return chosen.reshape(variances.shape)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import expit
 
 from ..._numerics.arrays import Array
 from ..._numerics.basis import Basis, PotentialBasis
@@ -10,6 +11,7 @@ from ..._numerics.normal import gain_of_own_variance
 
 _FREE_LINEAR, _NONLINEAR, _FACTOR = 3, 1.25, 0.5
 _LEAST = 0.5  # prior variance of an active weight, over the variance that the data leave it
+_NEGLIGIBLE = 0.05  # chance that a weight belongs
 _WORTHWHILE = 0.02  # gain in log evidence
 
 
@@ -90,3 +92,16 @@ def select(information: Array, target: Array, variances: Array, costs: Array) ->
         variances[on[old]] = 0
         variances[new] = _best_variance(swapped[old], without[old])[new]
     return variances
+
+
+def averaged(information: Array, target: Array, variances: Array, costs: Array) -> Array:
+    """Prior variances that shrink each pruned weight by its probability of inclusion.
+
+    This stands for an average over selections: a term that just missed still shapes forecasts a
+    little, and widens them.
+    """
+    now = _Conditionals(information, target, variances, costs)
+    chance = expit(now.worth + _NONLINEAR).clip(max=0.5)
+    share = chance * (1 - 1 / now.squares.clip(1 + _LEAST))
+    partial = share / (1 - share) / now.precision.clip(1e-2)
+    return np.where(variances > 0, variances, partial * (chance > _NEGLIGIBLE))
