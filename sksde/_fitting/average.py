@@ -35,7 +35,7 @@ from .workers import Progress, has_workers, side_by_side
 
 CANDIDATES = ("equation", "trend", "hidden")
 _LEAST = 0.05  # weight, under which a candidate is not worth the time of its forecasts
-_DECISIVE = 5.0  # log odds, past what the rest of a fit could make up
+_DECISIVE = 4.0  # log odds, past what the rest of a fit could make up
 _SHORT = 150  # rows, under which the trend's whole fit costs little more than a look
 
 EquationFitter = Callable[[Sequences, Settings, int, Progress], Outcome]
