@@ -41,7 +41,7 @@ print(model.summary())
 # %%
 # Simulated studies with new people should look like the real one.
 
-PredictiveCheckDisplay.from_estimator(model, people)
+display = PredictiveCheckDisplay.from_estimator(model, people)
 
 # %%
 # Try a dose every twelve hours: for the first person, whose rates are now known, and for someone
