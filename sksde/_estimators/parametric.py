@@ -14,6 +14,7 @@ from .._fitting.parametric.correction import MAX_STATES, MAX_VALUES, fit_correct
 from .._fitting.parametric.fit import fit_likelihood
 from .._fitting.parametric.problem import Problem
 from .._fitting.parametric.uncertainty import assess
+from .._fitting.progress import Progress
 from .._model.known.parts import KnownModel
 from .._numerics.sequences import Sequences
 from .._prediction.fitted import Fitted
@@ -201,7 +202,7 @@ class ParametricSDERegressor(ExperimentMethods, EstimateMethods):
         own = replace(whole, model=replace(whole.model, drift=correction.drift)).drift(points)
         return (own, whole.drift_std(points)) if return_std else own
 
-    def _fit_model(self, data: Sequences, seed: int, progress: Callable[[str], None]) -> Fitted:
+    def _fit_model(self, data: Sequences, seed: int, progress: Progress) -> Fitted:
         max_iter = check_count(self.max_iter, "max_iter")
         if not check_scalar(self.tol, "tol", Real) > 0:
             raise ValueError(f"tol must be positive; got {self.tol!r}.")

@@ -30,8 +30,9 @@ from .hidden import HeldOut, TooFewSteps, fit_hidden, may_have_hidden_states
 from .learned import fit_equation
 from .methods import Outcome
 from .odds import odds_of_equation, odds_of_hidden
+from .progress import Progress
 from .trend import first_evidence, fit_trend, is_seasonal
-from .workers import Progress, has_workers, side_by_side
+from .workers import has_workers, in_parallel
 
 CANDIDATES = ("equation", "trend", "hidden")
 _LEAST = 0.05  # weight, under which a candidate is not worth the time of its forecasts
@@ -175,7 +176,7 @@ def _equation_and_trend(
             partial(request.fit_equation, data, settings, seed),
             partial(fit_trend, data, periods, find_period=find),
         ]
-        outcome, spare = side_by_side(jobs, progress)
+        outcome, spare = in_parallel(jobs, progress)
     else:
         outcome = equation(settings)
     if outcome.method == "paths":  # it has won on forecasts, and its single steps say little

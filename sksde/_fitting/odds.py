@@ -51,7 +51,7 @@ def odds_of_equation(outcome: Outcome, data: Sequences, trend: Evidence) -> floa
     prior -= _beyond(data) ** 2
     if len(data) > 1 and outcome.evidence:
         path = outcome.evidence.trajectory
-        diffusion = outcome.model.diffusion(*path.points(len(path.grid) // 100 + 1)).mean(0).max()
+        diffusion = outcome.model.diffusion(*path.some_points(100)).mean(0).max()
         wander = diffusion * duration / len(data) + 1e-12
         prior += float(np.clip(math.log(_DETERMINED / wander), 0, 4))
     return float(prior + 2 * gain / np.sqrt(n_values or 1))

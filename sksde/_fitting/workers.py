@@ -17,9 +17,7 @@ def has_workers() -> bool:
     return effective_n_jobs(None) > 1
 
 
-def side_by_side(
-    jobs: Iterable[Callable[[Progress], _Result]], progress: Progress
-) -> list[_Result]:
+def in_parallel(jobs: Iterable[Callable[[Progress], _Result]], progress: Progress) -> list[_Result]:
     """The result of each job. Those in other processes cannot report their progress."""
     if not has_workers():
         return [job(progress) for job in jobs]

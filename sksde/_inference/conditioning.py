@@ -34,7 +34,7 @@ class States:
     rows: Sequences  # one blank row each: its controls hold from there on, and its events are due
     mean: Array  # (sequences, states); or (paths, sequences, states), where each path has its own
     covariance: Array  # (sequences, states, states)
-    slopes: Array | None = None  # (sequences, states, parameters) of the mean, in the model's doubt
+    slopes: Array | None = None  # (sequences, states, parameters) of the mean, in the parameters
 
 
 def relevant_rows(model: StateSpace, data: Sequences) -> Array:
@@ -141,7 +141,7 @@ def _last_states(
         last = nodes[is_last[done : done + len(nodes)]]
         means.append(smoothed.mean[last])
         covariances.append(smoothed.covariance[last])
-        if model.doubt is not None:
+        if model.parameter_posterior is not None:
             slopes.append(state_slopes(smoothed)[last])
         done += len(nodes)
         if with_memory:

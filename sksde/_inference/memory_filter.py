@@ -16,7 +16,7 @@ from scipy.linalg import block_diag
 
 from .._model.memory import Extent, Member, inputs_of
 from .._numerics.arrays import Array
-from .._numerics.blocks import symmetric_root, transpose
+from .._numerics.blocks import diagonal, symmetric_root, transpose
 from .._numerics.lattice import Lattice
 
 _BLOCK = 4_000_000  # numbers kept for the windows that are filtered side by side
@@ -117,7 +117,7 @@ class Filtered:
         )
         jacobian = self._jacobian(k)
         covariance = jacobian @ covariance @ transpose(jacobian)
-        widest = np.einsum("bii->bi", covariance[:, :p, :p]).max(1)
+        widest = diagonal(covariance[:, :p, :p]).max(1)
         if widest.max() > _WIDEST and not model.is_safe:
             self.fading[k, :, 0, 0] = np.sqrt(_WIDEST / widest.clip(_WIDEST))
             covariance *= self.fading[k] ** 2
@@ -128,7 +128,7 @@ class Filtered:
         readout, p = self.readouts[k], self.errors.shape[-1]
         across = readout @ covariance[:, : 2 * p]
         total = across[..., : 2 * p] @ transpose(readout)
-        np.einsum("bii->bi", total)[:] += self.noise[k]
+        diagonal(total)[:] += self.noise[k]
         self.precisions[k] = 1 / total if p == 1 else np.linalg.inv(total)
         gain = self.gains[k] = transpose(across) @ self.precisions[k]
         self.errors[k] -= (readout @ x[:, : 2 * p, None])[..., 0]
@@ -156,7 +156,7 @@ class Filtered:
         )
         mean, variance = (
             self.means.copy(),
-            np.einsum("...ii->...i", self.covariances[..., :n_kept]).copy(),
+            diagonal(self.covariances[..., :n_kept]).copy(),
         )
         errors = np.empty(self.errors.shape)
         information, readout = np.zeros((size, n, n)), np.zeros((size, p, n))
@@ -200,4 +200,4 @@ class Filtered:
     def surprises(self) -> Array:
         """Each value's squared standard error, given earlier nodes and the rest of its own."""
         weighed = (self.precisions @ self.errors[..., None])[..., 0]
-        return weighed**2 / np.einsum("...ii->...i", self.precisions)
+        return weighed**2 / diagonal(self.precisions)

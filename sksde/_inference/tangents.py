@@ -97,20 +97,20 @@ def in_parameters(
 
 def shifts_of(found: Sequence[Tangent]) -> tuple[Array, Array]:
     """As `Smoothed.respond` takes them."""
-    return side_by_side([-own.residual for own in found]), side_by_side(
-        [own.predictor for own in found]
-    )
+    return stacked([-own.residual for own in found]), stacked([own.predictor for own in found])
 
 
-def side_by_side(shifts: Sequence[Array]) -> Array:
+def stacked(shifts: Sequence[Array]) -> Array:
     """Along a new last axis, with the nodes innermost."""
     return np.array([own.T for own in shifts]).T
 
 
 def state_slopes(smoothed: Smoothed, *, of_states: bool = True) -> Array:
-    """Of the states' posterior mean, or the predictors', in the parameters that are in doubt."""
-    assert smoothed.model.doubt is not None
-    found = list(in_parameters(smoothed, *smoothed.model.doubt.nudged(smoothed.model)))
+    """Of the states' posterior mean, or the predictors', in the uncertain parameters."""
+    assert smoothed.model.parameter_posterior is not None
+    found = list(
+        in_parameters(smoothed, *smoothed.model.parameter_posterior.nudged(smoothed.model))
+    )
     steps, values = shifts_of(found)
     slopes = smoothed.respond(steps, values).mean
     return slopes if of_states else smoothed.measurements.observe(slopes) + values

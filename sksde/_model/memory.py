@@ -18,6 +18,7 @@ from scipy.linalg import block_diag
 from scipy.signal import lfilter
 
 from .._numerics.arrays import Array
+from .._numerics.blocks import diagonal
 from .._numerics.sequences import Sequences
 
 _MARGIN = 0.05, 0.3  # of the range seen, that a path may exceed it by: without controls, and with
@@ -130,7 +131,7 @@ class Autoregression:
         n = self.memory.size
         directions, along = self.directions[:, :n], inputs @ self.directions.T
         spread = directions @ covariance @ directions.T
-        width = 1 + np.einsum("bii->bi", spread)
+        width = 1 + diagonal(spread)
         kernels = np.exp(-(along**2) / width / 2) / np.sqrt(width)
         rise = -along / width * kernels
         mean = inputs @ self.linear.T + kernels @ self.heights.T

@@ -64,8 +64,8 @@ class Flowing(Drift, Protocol):
         """From the posterior: the integrator's ``leap``."""
 
 
-class Doubt(Protocol):
-    """The posterior of the parameters on which inferred states depend."""
+class ParameterPosterior(Protocol):
+    """That of the parameters on which inferred states depend."""
 
     @property
     def root(self) -> Array:
@@ -140,7 +140,7 @@ class StateSpace(Generic[DriftT, DiffusionT]):
     resolution: Resolution | None = None  # the scale of that move and of any slack, if not 1
     bounds: Array | None = None  # (2, states) which the states never pass
     floors: Array | None = None  # (states,) which simulated paths do not pass either
-    doubt: Doubt | None = None
+    parameter_posterior: ParameterPosterior | None = None
 
     @property
     def n_event_kinds(self) -> int:

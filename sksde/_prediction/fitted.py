@@ -83,7 +83,7 @@ class Fitted:
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
         parts = [
             self._observer.moments(
-                own.predictor_mean[at], _with_doubt(own, of_states=False)[at], noisy=noisy
+                own.predictor_mean[at], _total_covariance(own, of_states=False)[at], noisy=noisy
             )
             for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
         ]
@@ -93,7 +93,10 @@ class Fitted:
     def smooth_states(self, data: Sequences) -> Moments:
         """Of all the states, in standard units."""
         parts = [
-            (own.mean[at], np.sqrt(blocks.diagonal(_with_doubt(own, of_states=True))[at].clip(0)))
+            (
+                own.mean[at],
+                np.sqrt(blocks.diagonal(_total_covariance(own, of_states=True))[at].clip(0)),
+            )
             for own, at in conditioning.posteriors(self.model, self.units.standardise(data))
         ]
         return Moments(*map(np.concatenate, zip(*parts, strict=True)))
@@ -107,10 +110,10 @@ class Fitted:
             for block in np.split(states[:, done : done + len(at)], range(size, n_paths, size)):
                 normal = rng.standard_normal((len(block), *own.mean.shape)).transpose(1, 2, 0)
                 block[:] = own.mean[at] + own.chain.colour(normal)[at].transpose(2, 0, 1)
-            if (doubt := self.model.doubt) is not None:
+            if (posterior := self.model.parameter_posterior) is not None:
                 slopes = state_slopes(own)[at]
                 for paths, own_seed, _ in path_blocks(n_paths, seed):
-                    offsets = doubt.offsets(paths.stop - paths.start, own_seed)
+                    offsets = posterior.offsets(paths.stop - paths.start, own_seed)
                     states[paths, done : done + len(at)] += np.tensordot(offsets, slopes, (1, 2))
             done += len(at)
         last, size = data.offsets[1:] - 1, states.shape[2]
@@ -185,9 +188,11 @@ class Fitted:
         return Draws(self.units.columns.restore(predictor, overwrite=True), samples)
 
 
-def _with_doubt(smoothed: Smoothed, *, of_states: bool) -> Array:
+def _total_covariance(smoothed: Smoothed, *, of_states: bool) -> Array:
     """The covariance of the states or of the predictors, with what uncertain parameters add."""
     own, model = smoothed.covariance if of_states else smoothed.predictor_covariance, smoothed.model
-    if model.doubt is None:
+    if model.parameter_posterior is None:
         return own
-    return own + blocks.gram(state_slopes(smoothed, of_states=of_states) @ model.doubt.root)
+    return own + blocks.gram(
+        state_slopes(smoothed, of_states=of_states) @ model.parameter_posterior.root
+    )

@@ -12,10 +12,11 @@ from .._inference.spikes import FAR, standard_spikes_in
 from .._model.memory import Member
 from .._model.scale import Scale
 from .._numerics.arrays import Array
+from .._numerics.blocks import diagonal
 from .._numerics.lattice import Lattice
 from .._numerics.sequences import Sequences
 from .._numerics.threads import on_one_thread
-from .hidden_paths import Course, Normal, simulate, starts, unsimulated
+from .hidden_paths import Normal, Targets, simulate, starts, unsimulated
 from .mixture import Mixture
 from .predictive import Draws, Moments, Weights
 
@@ -58,46 +59,44 @@ class Autoregressive:
     @on_one_thread
     def sample(self, start: Sequences, future: Sequences, n_paths: int, seed: int) -> Draws:
         joined, appended = start.followed_by(future.blanked())
-        blocks = self._blocks(self.course(joined, appended), n_paths, seed, shared=False)
-        return self._user_draws(
-            np.concatenate(list(blocks), axis=1), self._departures(joined)[appended]
-        )
+        blocks = self._blocks(self.targets(joined, appended), n_paths, seed, shared=False)
+        return self._user_draws(np.concatenate(list(blocks), axis=1))
 
     @on_one_thread
     def moments(self, start: Sequences, future: Sequences, n_paths: int, seed: int) -> Moments:
         joined, appended = start.followed_by(future.blanked())
-        course, scale = self.course(joined, appended), self.frame.columns
+        targets, scale = self.targets(joined, appended), self.frame.columns
         first, second = np.zeros((2, len(future.times), len(scale.mean)))
-        for _, samples in self._blocks(course, n_paths, seed, shared=True):
+        for _, samples in self._blocks(targets, n_paths, seed, shared=True):
             values = samples @ scale.loading
             first += values.sum(0) / n_paths
             second += (values**2).sum(0) / n_paths
-        rest = self._user_std(np.hypot(*unsimulated(self.member, course)) ** 2)
+        rest = self._user_std(np.hypot(*unsimulated(self.member, targets)) ** 2)
         std = np.sqrt((second - first**2).clip(0) + rest**2)
-        return Moments(scale.mean + first + self._departures(joined)[appended], std)
+        return Moments(scale.mean + first, std)
 
     @on_one_thread
     def sample_given(self, data: Sequences, future: Sequences, n_paths: int, seed: int) -> Draws:
         joined, appended = data.followed_by(future.blanked())
         later = np.arange(len(appended)) > _last_values(joined)[joined.owner]
-        course, rng = (
-            self.course(joined, later, joined.offsets[:-1]),
+        targets, rng = (
+            self.targets(joined, later, joined.offsets[:-1]),
             np.random.default_rng([seed, self.stream]),
         )
-        member, lattice = self.member, course.lattice
-        nodes, start = Posterior(member, lattice, course.origins + 1).draw(n_paths, rng)
+        member, lattice = self.member, targets.lattice
+        nodes, start = Posterior(member, lattice, targets.origins + 1).draw(n_paths, rng)
         paths = lattice.at_rows(nodes.reshape(len(nodes), -1)).reshape(-1, *nodes.shape[1:])
         draws = np.array([paths.transpose(2, 0, 1)] * 2)
         draws[1] += np.sqrt(member.white + member.scatter) * rng.standard_normal(draws[1].shape)
-        draws[:, :, later] = simulate(member, course, start, Normal(rng, n_paths))
+        draws[:, :, later] = simulate(member, targets, start, Normal(rng, n_paths))
         order = np.argsort(appended, kind="stable")
-        return self._user_draws(draws[:, :, order], self._departures(joined)[order])
+        return self._user_draws(draws[:, :, order])
 
     @on_one_thread
     def smooth(self, data: Sequences, *, noisy: bool = False) -> Moments:
         posterior = self._posterior(data)
         mean, variance = map(posterior.lattice.at_rows, posterior.path())
-        values = self.frame.columns.restore(mean) + self._departures(data)
+        values = self.frame.columns.restore(mean)
         return Moments(values, np.hypot(self._user_std(variance), noisy * self.noise))
 
     @on_one_thread
@@ -121,7 +120,7 @@ class Autoregressive:
         z = np.linalg.solve(root, np.nan_to_num(values - mean)[..., None])[..., 0]
         usual, rare = -(z**2 + np.log(2 * np.pi)) / 2, -np.log(np.pi * (1 + z**2))
         terms = np.logaddexp(usual + np.log1p(-_TAIL), rare + np.log(_TAIL))
-        terms -= np.log(np.einsum("nii->ni", root) * self.frame.columns.size)
+        terms -= np.log(diagonal(root) * self.frame.columns.size)
         return (terms * seen).sum(1) * _has_a_past(data)
 
     @on_one_thread
@@ -135,27 +134,27 @@ class Autoregressive:
         blank = np.where(np.isnan(data.values), np.nan, 0)
         return Weights(blank + np.where(gross, weight, 1), blank + np.where(gross, 1, weight))
 
-    def course(self, data: Sequences, asked: Array, anchors: Array | None = None) -> Course:
+    def targets(self, data: Sequences, asked: Array, anchors: Array | None = None) -> Targets:
         """From each sequence's last value, which by default lies on a node, to the rows asked."""
         last = _last_values(data)
         lattice = self._lattice(data, last if anchors is None else anchors)
-        return Course(lattice, lattice.node[last], np.flatnonzero(asked), data.owner[asked])
+        return Targets(lattice, lattice.node[last], np.flatnonzero(asked), data.owner[asked])
 
-    def _blocks(self, course: Course, n_paths: int, seed: int, *, shared: bool) -> Iterator[Array]:
-        mean, root = Posterior(self.member, course.lattice, course.origins + 1).last()
-        size = max(2, _BLOCK // (len(course.rows) * len(self.member.white) + 8 * mean.size))
+    def _blocks(
+        self, targets: Targets, n_paths: int, seed: int, *, shared: bool
+    ) -> Iterator[Array]:
+        mean, root = Posterior(self.member, targets.lattice, targets.origins + 1).last()
+        size = max(2, _BLOCK // (len(targets.rows) * len(self.member.white) + 8 * mean.size))
         for first in range(0, n_paths, size):
             rng = np.random.default_rng([seed, self.stream, first])
             normal = Normal(rng, min(size, n_paths - first), shared)
-            yield simulate(self.member, course, starts(mean, root, normal), normal)
+            yield simulate(self.member, targets, starts(mean, root, normal), normal)
 
     def _errors(self, data: Sequences) -> tuple[Array, Array]:
         """Standard scores in the user's columns, and flags of the values left out as gross."""
         (mean, spread, kept), scale = self._posterior(data).ahead(), self.frame.columns
         errors, gross = np.full(data.values.shape, np.nan), np.zeros(data.values.shape, bool)
-        errors[:, scale.kept] = (scale.standardise(data.values) - mean) / np.sqrt(
-            np.einsum("nii->ni", spread)
-        )
+        errors[:, scale.kept] = (scale.standardise(data.values) - mean) / np.sqrt(diagonal(spread))
         errors[np.isnan(data.values) | ~_has_a_past(data)[:, None]], gross[:, scale.kept] = (
             np.nan,
             ~kept,
@@ -176,15 +175,8 @@ class Autoregressive:
     def _user_std(self, variance: Array) -> Array:
         return np.sqrt(variance @ self.frame.columns.loading**2)
 
-    def _user_draws(self, draws: Array, departures: Array) -> Draws:
-        draws = self.frame.columns.restore(draws, overwrite=True)
-        draws += departures
-        return Draws(*draws)
-
-    def _departures(self, data: Sequences) -> Array:
-        """How far each column that is rebuilt from the others last was from that."""
-        apart = replace(data, values=self.frame.columns.departures(data.values))
-        return np.nan_to_num(apart.held_values())
+    def _user_draws(self, draws: Array) -> Draws:
+        return Draws(*self.frame.columns.restore(draws, overwrite=True))
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from .._model.memory import Extent, Member, inputs_of
 from .._numerics.arrays import Array
 from .._numerics.blocks import symmetric_root
 from .._numerics.lattice import Lattice
+from .._numerics.normal import antithetic
 
 
 @dataclass(frozen=True)
-class Course:
+class Targets:
     """The ``rows`` of a lattice that lie at or after each sequence's node of ``origins``."""
 
     lattice: Lattice
@@ -46,32 +47,31 @@ class Normal:
     def __call__(self, n: int, size: int) -> Array:
         if not self.shared:
             return self.rng.standard_normal((self.n_paths, n, size))
-        half = self.rng.standard_normal(((self.n_paths + 1) // 2, 1, size))
-        return np.concatenate([half, -half])[: self.n_paths]
+        return antithetic(self.rng, (self.n_paths, 1, size))
 
 
-def simulate(member: Member, course: Course, start: Array, normal: Normal) -> Array:
-    """Paths and samples at the course's rows, (2, paths, rows, columns).
+def simulate(member: Member, targets: Targets, start: Array, normal: Normal) -> Array:
+    """Paths and samples at the target rows, (2, paths, rows, columns).
 
     ``start`` holds the filter's states, (paths, sequences, states). With ``shared`` numbers the
     samples still lack the variance that `unsimulated` gives.
     """
-    draws = _walk(member, course, start, normal)
+    draws = _walk(member, targets, start, normal)
     draws[1] += draws[0]
     if not normal.shared:
         # A model that is off stays off, so each path has one misfit throughout.
-        noise, misfit = unsimulated(member, course)
-        draws[1] += misfit * normal(len(course.origins), noise.shape[1])[:, course.owner]
+        noise, misfit = unsimulated(member, targets)
+        draws[1] += misfit * normal(len(targets.origins), noise.shape[1])[:, targets.owner]
         draws[1] += noise * normal(*noise.shape)
     return draws
 
 
-def unsimulated(member: Member, course: Course) -> tuple[Array, Array]:
+def unsimulated(member: Member, targets: Targets) -> tuple[Array, Array]:
     """Standard deviations at the rows: of the noise that no kick carries, and of the misfit."""
-    share = course.lattice.share[course.rows, None]
+    share = targets.lattice.share[targets.rows, None]
     withheld = member.white * (1 - member.kick**2) * (share**2 + (1 - share) ** 2)
     noise = np.sqrt(member.row_noise(share) + withheld)
-    return noise, np.zeros(noise.shape) if member.misfit is None else course.by_lead(member.misfit)
+    return noise, np.zeros(noise.shape) if member.misfit is None else targets.by_lead(member.misfit)
 
 
 def starts(mean: Array, root: Array, normal: Normal) -> Array:
@@ -81,19 +81,19 @@ def starts(mean: Array, root: Array, normal: Normal) -> Array:
 
 def _walk(
     member: Member,
-    course: Course,
+    targets: Targets,
     start: Array,
     normal: Normal,
 ) -> Array:
     """Paths and their noise of measurement."""
-    model, lattice, p, kick = member.mean, course.lattice, len(member.white), member.kick
-    due = lattice.node[course.rows] - course.origins[course.owner]
-    lengths = np.zeros(len(course.origins), int)
-    np.maximum.at(lengths, course.owner, due)
+    model, lattice, p, kick = member.mean, targets.lattice, len(member.white), member.kick
+    due = lattice.node[targets.rows] - targets.origins[targets.owner]
+    lengths = np.zeros(len(targets.origins), int)
+    np.maximum.at(lengths, targets.owner, due)
     # The longest sequences come first, so that those still running are a slice.
     order, by_due = np.argsort(-lengths, kind="stable"), np.argsort(due, kind="stable")
     place, edges = (
-        np.argsort(order)[course.owner],
+        np.argsort(order)[targets.owner],
         np.append(0, np.cumsum(np.bincount(due, minlength=1))),
     )
     running = np.searchsorted(-lengths[order], -np.arange(len(edges) - 1), side="right")
@@ -104,7 +104,7 @@ def _walk(
             model, Extent.of(nodes.values, nodes.controls, nodes.offsets[:-1])
         )
     )
-    origins, share = course.origins[order], lattice.share[course.rows, None]
+    origins, share = targets.origins[order], lattice.share[targets.rows, None]
 
     # An innovation is the path's own step plus white noise, which is drawn given their sum.
     root, variance = kick * symmetric_root(member.innovation), np.diag(member.innovation)

@@ -92,7 +92,7 @@ def _blocks(
     roots = symmetric_root(start.covariance)
     means = np.broadcast_to(start.mean, (n_paths, *roots.shape[:2]))
     jumps = model.jumps if model.jumps and model.jumps.rate else None
-    bounds, is_light = _path_bounds(model), model.doubt is not None
+    bounds, is_light = _path_bounds(model), model.parameter_posterior is not None
     unit = RESTART if model.multistep else 1
     width = _WIDTH * (8 if is_light else 1)  # a known equation has no features
     for paths, own_seed, rng in path_blocks(n_paths, seed):
@@ -109,8 +109,10 @@ def _blocks(
             due = arrivals[rows]
             offset = _normal(rng, (1, size, len(group), n_states), shared)[0]
             x = means[paths, group] + (offset.swapaxes(0, 1) @ roots[group]).swapaxes(0, 1)
-            if model.doubt is not None and start.slopes is not None:
-                x += np.tensordot(model.doubt.offsets(size, own_seed), start.slopes[group], (1, 2))
+            if model.parameter_posterior is not None and start.slopes is not None:
+                x += np.tensordot(
+                    model.parameter_posterior.offsets(size, own_seed), start.slopes[group], (1, 2)
+                )
             x, done, taken = model.hold(x), 0, 0
             while done < len(rows):
                 n_running = max(1, np.count_nonzero(totals[group] > taken))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from sksde._fitting.hidden import fit_hidden, may_have_hidden_states
-from sksde._fitting.hidden.calibration import _doubt
+from sksde._fitting.hidden.calibration import _sampling_variance
 from sksde._numerics.sequences import Sequences
 
 NOISE = 0.05
@@ -255,7 +255,7 @@ def test_the_past_is_wanted_only_where_the_last_row_is_not_the_state():
 def test_errors_that_persist_leave_more_doubt_of_their_size():
     white = np.random.default_rng(0).standard_normal((50, 64))
     errors, leads = np.c_[white.ravel(), white[:, 0].repeat(64)], np.tile(np.arange(1, 65), 50)
-    doubt = _doubt(errors, leads, 200)[leads == 48][0] / np.mean(errors**2, axis=0)
+    doubt = _sampling_variance(errors, leads, 200)[leads == 48][0] / np.mean(errors**2, axis=0)
     assert_allclose(doubt, [4 / 200, 4 * 47.5 / 200], rtol=0.2)
 
 

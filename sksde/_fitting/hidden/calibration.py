@@ -11,7 +11,7 @@ from ..._inference.memory_posterior import Posterior
 from ..._numerics.arrays import Array
 from ..._numerics.sequences import Sequences
 from ..._prediction.hidden import Hidden
-from ..._prediction.hidden_paths import Course, Normal, simulate, starts
+from ..._prediction.hidden_paths import Normal, Targets, simulate, starts
 from .held_out import Windows
 
 _N_PATHS = 64
@@ -31,36 +31,36 @@ def calibrated(
     """
     lead, (firsts, origins, stops) = model.members[0], windows
     future, scale = data.windows(origins, stops), lead.frame.columns
-    course = lead.course(*data.windows(firsts, origins).followed_by(future.blanked()))
+    targets = lead.targets(*data.windows(firsts, origins).followed_by(future.blanked()))
     truth, rng, begun = scale.standardise(future.values), np.random.default_rng(seed), []
     for own, share in zip(model.members, model.shares, strict=True):
         normal = Normal(rng, max(1, round(_N_PATHS * share)))
-        last = Posterior(own.member, course.lattice, course.origins + 1).last()
+        last = Posterior(own.member, targets.lattice, targets.origins + 1).last()
         begun.append((own.member, starts(*last, normal), normal))
     for kick in _KICKS if lead.member.kick else (0.0,):
         samples = np.concatenate(
-            [simulate(replace(own, kick=kick), course, x, normal)[1] for own, x, normal in begun]
+            [simulate(replace(own, kick=kick), targets, x, normal)[1] for own, x, normal in begun]
         )
         lack = _lack(samples, truth)
         if np.sum(lack < 0) <= _AIM * np.sum(~np.isnan(lack)):
             break
-    lack += _doubt(truth - samples.mean(0), future.position + 1, stops[-1] - origins[0])
-    return kick, _misfit(lack, course, horizon)
+    lack += _sampling_variance(truth - samples.mean(0), future.position + 1, stops[-1] - origins[0])
+    return kick, _misfit(lack, targets, horizon)
 
 
-def _doubt(errors: Array, leads: Array, n_rows: int) -> Array:
+def _sampling_variance(errors: Array, leads: Array, n_rows: int) -> Array:
     """The variance to add for having seen only ``n_rows`` of errors, which persist.
 
     From n independent ones, Student's intervals are those of about 1 + 4 / n times their variance.
     """
-    errors, octaves, doubt = np.nan_to_num(errors), _octaves(leads), np.empty(errors.shape)
+    errors, octaves, added = np.nan_to_num(errors), _octaves(leads), np.empty(errors.shape)
     for rows in (octaves == i for i in np.unique(octaves)):
         own = errors[rows]
         squares = np.sum(own**2, axis=0) + 1e-12
         alike = (np.sum(own[1:] * own[:-1], axis=0) / squares).clip(0, 0.99)
         lasting = np.minimum(leads[rows].mean(), (1 + alike) / (1 - alike))
-        doubt[rows] = 4 * lasting / n_rows * squares / len(own)
-    return doubt
+        added[rows] = 4 * lasting / n_rows * squares / len(own)
+    return added
 
 
 def _octaves(leads: Array) -> Array:
@@ -75,9 +75,9 @@ def _lack(samples: Array, truth: Array) -> Array:
     return ((truth - centre) ** 2 - side**2) / ndtri(levels[-1]) ** 2
 
 
-def _misfit(lack: Array, course: Course, horizon: int) -> Array:
+def _misfit(lack: Array, targets: Targets, horizon: int) -> Array:
     """For each whole lead and column, from the lack in each octave of the leads."""
-    leads, misfit = course.leads, np.zeros((horizon + 1, lack.shape[1]))
+    leads, misfit = targets.leads, np.zeros((horizon + 1, lack.shape[1]))
     octaves = _octaves(leads)
     for j, own in enumerate(lack.T):
         seen = ~np.isnan(own)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ..._model.memory import Autoregression, Member, Memory, inputs_of
 from ..._numerics.arrays import Array
+from ..progress import Progress
 from .plans import Plan
 from .record import Record, Trials, evenly
 from .training import Prior, descend, forecasts, responses
@@ -77,9 +77,7 @@ class Candidate:
     def on(self, record: Record) -> Candidate:
         return replace(self, record=record, states=self.model.memory.states(record.nodes))
 
-    def trained(
-        self, n_single: int, n_multiple: int, stop: int, progress: Callable[[str], None]
-    ) -> Candidate:
+    def trained(self, n_single: int, n_multiple: int, stop: int, progress: Progress) -> Candidate:
         """After steps on single errors, then on longer trials, of the nodes before ``stop``."""
         model, prior, record = self.model, self.prior, self.record
         origins = record.origins(1.5 * model.memory.span)

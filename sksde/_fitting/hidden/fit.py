@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +17,8 @@ from ..._numerics.lattice import Lattice
 from ..._numerics.sequences import Sequences
 from ..._numerics.threads import on_one_thread
 from ..._prediction.hidden import Autoregressive, Hidden
-from ..workers import side_by_side
+from ..progress import Progress
+from ..workers import in_parallel
 from .calibration import calibrated
 from .candidates import Candidate
 from .held_out import HeldOut, Windows
@@ -40,7 +41,7 @@ def fit_hidden(
     n_hidden: int | None,
     stochastic: bool,
     seed: int,
-    progress: Callable[[str], None],
+    progress: Progress,
     lengthscale: float | None = None,
 ) -> tuple[Hidden, HeldOut]:
     """``data`` are in the user's units, and ``lengthscale`` in their standard deviations."""
@@ -55,7 +56,7 @@ def fit_hidden(
     horizon = max(2, min(plan.horizon, len(record) // 8, record.typical_length // 2))
 
     def trained(candidates: list[Candidate], steps: tuple[int, int], stop: int) -> list[Candidate]:
-        return side_by_side((partial(own.trained, *steps, stop) for own in candidates), progress)
+        return in_parallel((partial(own.trained, *steps, stop) for own in candidates), progress)
 
     candidates = list(_started(plan, record, n_hidden, lengthscale, rng))
     for steps, least in zip(plan.rounds, (0, _LEAST_SHARE), strict=False):

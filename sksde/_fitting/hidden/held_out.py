@@ -26,7 +26,7 @@ class Windows(NamedTuple):
         """From row ``unseen`` on, ``reach`` steps back and ``horizon`` steps ahead."""
         origins = np.flatnonzero(np.roll(data.has_values, 1) & (data.position > 0))
         origins = evenly(origins[origins >= min(unseen, origins[-1])], _N_ORIGINS)
-        elapsed = np.cumsum(np.diff(data.times, prepend=0) * (data.position > 0)) / step
+        elapsed = data.elapsed / step
         now, owner = elapsed[origins - 1], data.owner[origins]
         firsts = np.searchsorted(elapsed, now - reach - 0.3).clip(data.offsets[owner])
         stops = np.searchsorted(elapsed, now + horizon + 0.3)

@@ -46,9 +46,7 @@ def standard_units(data: Sequences) -> tuple[Frame, Sequences]:
 def step_of(data: Sequences) -> float:
     """The usual gap between values, or several of them where many rows lie very close."""
     data = data.select(data.has_values).without_empty()
-    earlier, later = data.neighbours()
-    gaps = (later - earlier)[later > earlier]
-    if not len(gaps):
+    if not len(gaps := data.gaps()):
         return 1.0
     # Regular rows of which many are missing still have their shortest gap most often.
     short = np.quantile(gaps, 0.15, method="lower")

@@ -15,11 +15,11 @@ from ..._inference.marching import determined_states, is_determined
 from ..._inference.trajectory import Trajectory
 from ..._model.known.parts import KnownModel, with_parts
 from ..._numerics.arrays import Array
+from ..progress import Progress
 from .likelihood import Likelihood
 from .objective import Objective
 from .steps import Step, Stepper, Stride
 
-Progress = Callable[[str], None]
 T = TypeVar("T")
 
 AS_GOOD = 0.5  # gain that is left one standard error from the top
@@ -165,5 +165,5 @@ def tried(
         return None
     sound = np.isfinite(trial.value) and s.links.n_lost <= before.links.n_lost
     sound = sound and s.unsettled < max(10 * model.tolerance, before.unsettled)
-    drift = model.drift.system.drift(trial.theta, *s.trajectory.points(len(s.grid) // 100 + 1))
+    drift = model.drift.system.drift(trial.theta, *s.trajectory.some_points(100))
     return trial if sound and np.isfinite(drift).mean() > 0.9 else None

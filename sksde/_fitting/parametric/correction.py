@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from ..._inference.conditioning import grid_of
 from ..._model.covariance import Covariance
 from ..._model.inputs import Inputs
 from ..._model.known.correction import Correction
@@ -29,12 +30,13 @@ from ..evidence.lengthscales import BasisSearch
 from ..evidence.likelihood import Expansion
 from ..evidence.regression import Quadratic, Regression, regress
 from ..evidence.settings import Settings
+from ..progress import Progress
 from ..variances import Residuals, VarianceScore
-from .ascent import Progress, Stop, attempts, climb
+from .ascent import Stop, attempts, climb
 from .fit import Fit, fit_likelihood, with_new_tails
 from .information import covariance_root
 from .likelihood import Likelihood, covariances_of, with_covariances
-from .mesh import carried_to, collocated, grid_of
+from .mesh import carried_to, collocated
 from .objective import Objective
 from .problem import Problem
 
@@ -51,9 +53,9 @@ class _ThetaPrior(NamedTuple):
 
     @classmethod
     def around(cls, plain: Likelihood) -> _ThetaPrior:
-        """As wide as each parameter is large, and wider than that fit's own doubt."""
+        """As wide as each parameter is large, and wider than that fit's own posterior."""
         size = np.maximum(np.abs(plain.theta), plain.model.drift.system.parameters.size)
-        variances = (covariance_root(plain.effects.information)[0] ** 2).sum(1)
+        variances = (covariance_root(plain.sensitivities.information)[0] ** 2).sum(1)
         return cls(plain.theta, 1 / (size**2 + 9 * variances))
 
     def log_density(self, theta: Array) -> float:
@@ -78,7 +80,7 @@ class _Local(Expansion):
 
         parameters, theta = objective.parameters, point.theta
         self.gradient = point.gradient - prior.precision * (theta - prior.mean)
-        information = point.effects.information + np.diag(prior.precision)
+        information = point.sensitivities.information + np.diag(prior.precision)
         pressed = np.where(self.gradient > 0, theta >= parameters.upper, theta <= parameters.lower)
         self.root = covariance_root(information * np.outer(~pressed, ~pressed))[0]
         self._pull = -s.respond(*point.shifts).step_score[:, self.forced] @ self.root
@@ -118,12 +120,12 @@ def fit_corrected(problem: Problem, max_iter: int, tol: float, progress: Progres
     start = _collocated(fit.centre.top, fit.problem)
     assessed = partial(_assessed, objective=objective, prior=_ThetaPrior.around(start))
     here = assessed(_uncorrected(start), start)
-    search, rate, n_iter, stop, surveys = BasisSearch(), 1.0, fit.n_iter, Stop.OUT_OF_STEPS, 0
+    search, rate, n_iter, stop, n_wide = BasisSearch(), 1.0, fit.n_iter, Stop.OUT_OF_STEPS, 0
     while n_iter < max_iter:
         progress("correction")
         n_iter, point = n_iter + 1, here.local.point
-        model, gain = _step(here, objective, search, rate, survey=surveys % 2 == 0)
-        surveys += surveys % 2 == 0
+        model, gain = _step(here, objective, search, rate, widely=n_wide % 2 == 0)
+        n_wide += n_wide % 2 == 0
         trials = attempts(partial(assessed, near=point), [model])
         # Near the top the steps are more exact than the evidence, so a small loss is let pass.
         gained = trials[0].evidence - here.evidence if trials else -np.inf
@@ -131,10 +133,10 @@ def fit_corrected(problem: Problem, max_iter: int, tol: float, progress: Progres
             here = trials[0]
         rate = min(2 * rate, 1) if gained > 0 else rate / 2
         if gain < _TOL or rate < 0.05:
-            if surveys > 1:
+            if n_wide > 1:
                 stop = Stop.CONVERGED if gain < _NEAR else Stop.STALLED
                 break
-            surveys, rate = 2, 1.0
+            n_wide, rate = 2, 1.0
             if heavier := with_new_tails(here.local.point):
                 here = assessed(heavier.model, heavier)
     point = _finished(here, is_ordinary)
@@ -148,8 +150,7 @@ def _collocated(point: Likelihood, problem: Problem) -> Likelihood:
         return point
     trajectory, data = point.smoothed.advanced(), problem.data
     model = collocated(point.model, trajectory)
-    earlier, later = data.neighbours()
-    n_links = np.sum(later - earlier) / (2 * model.max_step)
+    n_links = data.gaps().sum() / (2 * model.max_step)
     if n_links > min(_LINKS_PER_ROW * len(data.times), MAX_VALUES):
         raise ValueError(
             "correction=True needs rows that are close enough to show the motion between them, "
@@ -171,7 +172,7 @@ def _uncorrected(point: Likelihood) -> KnownModel:
 
 
 def _some(point: Likelihood) -> tuple[Array, Array, Array]:
-    return point.smoothed.trajectory.points(len(point.smoothed.grid) // _POOL + 1)
+    return point.smoothed.trajectory.some_points(_POOL)
 
 
 def _with_correction(model: KnownModel, correction: Correction) -> KnownModel:
@@ -195,12 +196,12 @@ def _assessed(
 
 
 def _step(
-    here: _Assessed, objective: Objective, search: BasisSearch, rate: float, *, survey: bool
+    here: _Assessed, objective: Objective, search: BasisSearch, rate: float, *, widely: bool
 ) -> tuple[KnownModel, float]:
     """In the weights, their prior, theta and the variances; and the gain that it promises."""
     local, point = here.local, here.local.point
     place = SimpleNamespace(model=local.model, pool=local.model.drift.inputs(*_some(point)))
-    regression = search.improved(here.regression, local.marginal, cast(Any, place), survey)
+    regression = search.improved(here.regression, local.marginal, cast(Any, place), widely)
     gain = regression.evidence - here.regression.excess(local.model.drift.force.weights)
     gain += ((local.gradient @ local.root) ** 2).sum() / 2
     force = regression.shortened(rate)

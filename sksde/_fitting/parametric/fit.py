@@ -12,7 +12,8 @@ from ..._model.families import Counts
 from ..._model.known.parts import with_parts
 from ..._model.support import Support
 from ..families import automatic_families
-from .ascent import AS_GOOD, Climb, Progress, Stop, attempts, climb
+from ..progress import Progress
+from .ascent import AS_GOOD, Climb, Stop, attempts, climb
 from .handover import handed_over, remeshed
 from .likelihood import Likelihood, covariances_of, with_covariances
 from .mesh import is_linear

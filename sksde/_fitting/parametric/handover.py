@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._inference.conditioning import grid_of
 from ..._inference.marching import determined_states, is_determined
 from ..._model.covariance import Covariance
 from ..._model.families import Counts
@@ -14,7 +15,7 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from .gradient_matching import match_gradients
 from .likelihood import Likelihood
-from .mesh import carried_to, grid_of, meshed, typical_points
+from .mesh import carried_to, meshed, typical_points
 from .problem import Problem
 
 _FIRST_DISPERSION, _FIRST_DIFFUSION = 0.1, 0.03
@@ -34,8 +35,8 @@ def handed_over(
         units.states.mean,
         units.states.size,
     )
-    doubt = blocks.diagonal(old.smoothed.covariance)[:, :d].mean(0) * size**2
-    spread = np.sqrt(x.var(0) + doubt + (x.mean(0) / 10) ** 2)
+    variance = blocks.diagonal(old.smoothed.covariance)[:, :d].mean(0) * size**2
+    spread = np.sqrt(x.var(0) + variance + (x.mean(0) / 10) ** 2)
     mean, size = np.where(
         problem.hidden, [x.mean(0), size.clip(spread / 5, 5 * spread)], [mean, size]
     )

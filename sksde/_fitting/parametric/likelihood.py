@@ -19,19 +19,19 @@ from ..._inference.tangents import (
     anchored,
     in_parameters,
     shifts_of,
-    side_by_side,
+    stacked,
     tilt_in,
 )
 from ..._inference.trajectory import Trajectory
 from ..._model.covariance import Covariance
-from ..._model.known.parts import KnownModel, ThetaDoubt
+from ..._model.known.parts import KnownModel, ThetaPosterior
 from ..._numerics.arrays import Array
 from ..variances import Component
 
 _MAX_ITER = 12
 
 
-class Effects(NamedTuple):
+class Sensitivities(NamedTuple):
     """Theta's whitened effects, (entries of the data, parameters)."""
 
     of_means: Array
@@ -113,7 +113,7 @@ class Likelihood:
 
     @cached_property
     def tangents(self) -> list[Tangent]:
-        return list(in_parameters(self.smoothed, *ThetaDoubt.nudged(self.model)))
+        return list(in_parameters(self.smoothed, *ThetaPosterior.nudged(self.model)))
 
     @cached_property
     def gradient(self) -> Array:
@@ -126,7 +126,7 @@ class Likelihood:
         return shifts_of(self.tangents)
 
     @cached_property
-    def effects(self) -> Effects:
+    def sensitivities(self) -> Sensitivities:
         s, tangents = self.smoothed, self.tangents
         away = s.chain.colour(np.random.default_rng(0).standard_normal((*s.around.shape, 1)))[
             ..., 0
@@ -137,9 +137,9 @@ class Likelihood:
         if (self.model.shoots and self.model.stochastic) or self._diffusion_has_theta:
             steps += tuple(own.scatter(s) for own in tangents)
             values += (0 * values[0],) * len(tangents)
-        effects = self.filter.whiten(side_by_side(steps), side_by_side(values))
+        effects = self.filter.whiten(stacked(steps), stacked(values))
         means, blur, scatter = np.hsplit(effects, [len(tangents), 2 * len(tangents)])
-        return Effects(means, scatter if scatter.size else 0 * means, blur)
+        return Sensitivities(means, scatter if scatter.size else 0 * means, blur)
 
     @property
     def _diffusion_has_theta(self) -> bool:

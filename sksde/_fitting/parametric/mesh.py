@@ -23,7 +23,7 @@ _POINTS = 100
 
 
 def typical_points(trajectory: Trajectory) -> tuple[Array, Array, Array]:
-    return trajectory.points(len(trajectory.grid) // _POINTS + 1)
+    return trajectory.some_points(_POINTS)
 
 
 def is_linear(model: KnownModel, trajectory: Trajectory) -> bool:
@@ -52,8 +52,7 @@ def meshed(
     model: KnownModel, trajectory: Trajectory, data: Sequences, *, rough: bool = False
 ) -> KnownModel:
     """The model with steps that suit its motion along the ``trajectory`` of these data."""
-    earlier, later = data.neighbours()
-    gaps, short = (later - earlier)[later > earlier], collocated(model, trajectory, rough=rough)
+    gaps, short = data.gaps(), collocated(model, trajectory, rough=rough)
     n_links = np.quantile(gaps, 0.9) / (2 * short.max_step)
     if model.stochastic and n_links < min(_STIFF.values()):
         return short
@@ -72,11 +71,6 @@ def meshed(
     if model.stochastic and not linear:
         step = max(_STEP_ANGLES[1], followed.mean() / (2 * _NODES_PER_ROW))
     return replace(model, shoots=True, max_step=step, max_gap=min(max_gap, 2 * step * _MOST_LINKS))
-
-
-def grid_of(model: KnownModel, data: Sequences) -> Grid:
-    """The smoother's rule is of higher order than the integrator's, so its steps can be longer."""
-    return Grid.of(data, 2 * model.max_step, model.max_gap)
 
 
 def carried_to(grid: Grid, trajectory: Trajectory, model: KnownModel) -> Trajectory:

@@ -128,8 +128,7 @@ class Problem:
 
     @cached_property
     def typical_gap(self) -> float:
-        earlier, later = self.data.neighbours()
-        return float(np.median((later - earlier)[later > earlier]))
+        return float(np.median(self.data.gaps()))
 
     @cached_property
     def known_noise(self) -> Array:
@@ -201,5 +200,4 @@ def _of_states(request: Request) -> Angles:
     """A state is an angle if a column shows it as one."""
     if (shown := request.shown) is None:
         return Angles()
-    parts = request.angles.turns, request.angles.lows
-    return Angles(*({int(shown[j]): value for j, value in own.items()} for own in parts))
+    return request.angles.renumbered(dict(enumerate(shown.tolist())))

@@ -16,6 +16,7 @@ from ..._inference.trajectory import Trajectory
 from ..._model.known.parts import KnownModel
 from ..._numerics.arrays import Array
 from ..._numerics.threads import on_one_thread
+from ..progress import silent
 from .ascent import AS_GOOD, attempts, climb, moved
 from .fit import Fit
 from .handover import remeshed
@@ -103,9 +104,7 @@ class Profile:
         if (trial := moved(start, change, objective.curved)) is None:
             return None
         tops = attempts(
-            lambda own: climb(
-                remeshed(self.problem, own), objective, _MAX_ITER, _TOL, lambda _: None
-            ),
+            lambda own: climb(remeshed(self.problem, own), objective, _MAX_ITER, _TOL, silent),
             [trial],
         )
         if not tops or not tops[0].step.gain < AS_GOOD:

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._inference.conditioning import grid_of
 from ..._inference.first_guess import first_trajectory
 from ..._inference.grid import Grid
 from ..._model.covariance import Covariance
 from ..._model.families import Counts
 from ..._numerics.arrays import Array
-from .ascent import Progress, climb
+from ..progress import Progress
+from .ascent import climb
 from .likelihood import Likelihood
-from .mesh import carried_to, grid_of, meshed
+from .mesh import carried_to, meshed
 from .objective import Objective
 from .problem import Problem
 

@@ -13,7 +13,8 @@ from ..._model.families import Counts, Normal
 from ..._model.known.flow import ROUGH_TOLERANCE
 from ..._model.known.parameters import Effects
 from ..._numerics.arrays import Array
-from .ascent import Progress, attempts
+from ..progress import Progress
+from .ascent import attempts
 from .gradient_matching import match_gradients, starting_points
 from .likelihood import Likelihood
 from .problem import Problem
@@ -92,11 +93,7 @@ def _first_rows(problem: Problem) -> Problem:
     rows = np.arange(len(problem.raw.times)) < _TRIAL_ROWS
     some = problem.with_rows(rows)
     shows_all = (np.isnan(some.raw.values).all(0) == np.isnan(problem.raw.values).all(0)).all()
-    return (
-        some
-        if shows_all and not rows.all() and np.diff(some.raw.neighbours(), axis=0).any()
-        else problem
-    )
+    return some if shows_all and not rows.all() and len(some.raw.gaps()) else problem
 
 
 def _match_increments(problem: Problem) -> Array:

@@ -62,13 +62,15 @@ class Stepper:
         # The variances are judged by the residuals that theta's change leaves.
         residuals = Residuals.of(point.filter, *self._shifts(np.c_[change, self._root]))
         score, effects = VarianceScore.with_effects(residuals, point.components)
-        of_covariances = point.effects.of_covariances.T @ effects / 2
+        of_covariances = point.sensitivities.of_covariances.T @ effects / 2
         score = replace(score, gradient=score.gradient - change @ of_covariances)
 
         # Theta will follow them in turn, which leaves less curvature in them.
         root = covariance_root(information * np.outer(self._inside, self._inside))[0]
         shared = (
-            root.T @ (point.effects.of_means.T @ effects + of_covariances) * (promised < _COUPLED)
+            root.T
+            @ (point.sensitivities.of_means.T @ effects + of_covariances)
+            * (promised < _COUPLED)
         )
         shared = with_correlations_under(
             _CLOSEST, shared, objective.variance_root(point.model, score)
@@ -96,7 +98,7 @@ class Stepper:
 
     @cached_property
     def _information(self) -> Array:
-        effects = self.point.effects
+        effects = self.point.sensitivities
         return effects.information + effects.of_blur.T @ effects.of_blur
 
     @cached_property
@@ -131,7 +133,7 @@ class Stepper:
     @cached_property
     def _root(self) -> Array:
         """Of theta's covariance as the means show it, if it is integrated out."""
-        effects = self.point.effects.of_means * self._inside * self.objective.restricted
+        effects = self.point.sensitivities.of_means * self._inside * self.objective.restricted
         root = covariance_root(effects.T @ effects)[0]
         return root[:, root.any(0)]
 

@@ -9,7 +9,8 @@ import numpy as np
 from ..._model.known.parameters import Effects
 from ..._model.known.parts import with_parts
 from ..._numerics.arrays import Array
-from .ascent import Progress, attempts
+from ..progress import Progress
+from .ascent import attempts
 from .handover import handed_over
 from .likelihood import Likelihood
 from .problem import Problem
@@ -61,7 +62,7 @@ def _starts(problem: Problem, pooled: list[Likelihood], progress: Progress) -> l
         long[np.linspace(0, len(long) - 1, min(_ALONE, len(long))).astype(int)],
     )
     away = np.median(thetas or [best.theta], axis=0) - best.theta
-    if away @ best.effects.information @ away < _APART**2:
+    if away @ best.sensitivities.information @ away < _APART**2:
         return starts
     model = with_parts(best.model, theta=best.theta + away)
     apart = attempts(lambda own: Likelihood.of(own, best.smoothed.advanced()), [model])
@@ -69,11 +70,13 @@ def _starts(problem: Problem, pooled: list[Likelihood], progress: Progress) -> l
 
 
 def _effects(problem: Problem, rough: Likelihood, spread: Array | float) -> Effects:
-    """Each starts with that ``spread``, or the doubt that one sequence would leave in it."""
+    """Each starts with that ``spread``, or the error that one sequence would leave in it."""
     which, parameters, theta = problem.request.random, problem.system.parameters, rough.theta
     logged = parameters.lower == 0
     theta = np.where(logged & (theta <= 0), parameters.size, theta)
-    size = np.maximum(spread, 2 / np.sqrt(np.diag(rough.effects.information) / len(problem.raw)))
+    size = np.maximum(
+        spread, 2 / np.sqrt(np.diag(rough.sensitivities.information) / len(problem.raw))
+    )
     most = np.maximum(np.maximum(np.abs(theta), 5 * parameters.size), spread)
     size = np.where(logged, np.minimum(size / theta, 0.5), np.minimum(size, most))
     centre = np.log(theta, where=logged, out=theta.copy())

@@ -16,8 +16,8 @@ import numpy as np
 from ..._inference.outliers import Excesses, with_sizes
 from ..._inference.smoothing import Smoothed
 from ..._model.known.draws import Posterior
-from ..._model.known.parts import KnownModel, KnownReadout, ThetaDoubt, with_parts
-from ..._model.known.territory import Territory
+from ..._model.known.parts import KnownModel, KnownReadout, ThetaPosterior, with_parts
+from ..._model.known.region import DataRegion
 from ..._model.observation import Misfit
 from ..._model.start import Start
 from ..._numerics import blocks
@@ -48,18 +48,18 @@ def assess(fit: Fit) -> Uncertainty:
     covariance = root @ root.T + (correction.coupling @ correction.coupling.T if correction else 0)
 
     slopes, points = s.respond(*top.shifts).mean, (s.mean, s.grid.times, s.grid.controls)
-    territory = Territory.of(system, points, slopes, model.max_step, trusted=fit.trusted)
+    region = DataRegion.of(system, points, slopes, model.max_step, trusted=fit.trusted)
     # Variances that go with a very different theta would not suit this one.
-    near = territory.shares(system, theta, root[:, -1:].T).item() == 1
+    near = region.shares(system, theta, root[:, -1:].T).item() == 1
     noise, _, *q = usual = covariances_of(centre.top.model if near else model)
     level_std = centre.step.score.level_std(usual, 2) if q else np.empty(0)
-    spread = territory.straightened(system, theta, root)
+    spread = region.straightened(system, theta, root)
     room = _room(centre, spread) if fit.trusted else np.outer([-np.inf, np.inf], 1 + 0 * theta)
     posterior = Posterior(
-        system, theta, root, spread, room, q[0] if q else None, level_std, territory, correction
+        system, theta, root, spread, room, q[0] if q else None, level_std, region, correction
     )
 
-    observation, floors = model.observation, territory.floors(system, theta, s.mean)
+    observation, floors = model.observation, region.floors(system, theta, s.mean)
     readout = replace(
         cast(KnownReadout, observation.readout), reach=np.abs(s.predictor_mean).max(0)
     )
@@ -69,7 +69,7 @@ def assess(fit: Fit) -> Uncertainty:
         observation=replace(observation, readout=readout, misfit=misfit),
         start=_start(top, slopes @ root),
         floors=floors if np.isfinite(floors).any() else None,
-        doubt=ThetaDoubt(posterior),
+        parameter_posterior=ThetaPosterior(posterior),
     )
     model = with_sizes(model, Excesses.of(s), [s.grid], jumping=not model.diffusion.is_slack)
     return Uncertainty(with_parts(model, posterior=posterior), covariance, flat)
@@ -106,7 +106,7 @@ def _information(centre: Climb) -> Array:
     point, objective, expected = (
         centre.top,
         centre.stepper.objective,
-        centre.top.effects.information,
+        centre.top.sensitivities.information,
     )
     if not point.model.stochastic:
         return expected
@@ -130,17 +130,17 @@ def _information(centre: Climb) -> Array:
     return back @ (np.eye(len(ratios)) - shared @ shared.T) @ back.T
 
 
-def _start(top: Likelihood, doubts: Array) -> Start:
+def _start(top: Likelihood, theta_errors: Array) -> Start:
     """From here on, a state that a sequence's first row does not show is like those in the data.
 
     It forgets as fast as its drift and its diffusion carry it across its range.
     """
     model, s, start = top.model, top.smoothed, top.model.start
     moving, points = (
-        np.arange(model.layout.size) < model.layout.n_moving,
+        model.layout.is_moving,
         typical_points(s.trajectory),
     )
-    spread = s.mean.var(0) + (blocks.diagonal(s.covariance) + (doubts**2).sum(-1)).mean(0)
+    spread = s.mean.var(0) + (blocks.diagonal(s.covariance) + (theta_errors**2).sum(-1)).mean(0)
     diffusion = blocks.diagonal(model.diffusion(*points)).mean(0)
     variance = _START_VARIANCE * spread
     forgetting = np.sqrt((model.drift(*points) ** 2).mean(0) / spread) + diffusion / (2 * variance)

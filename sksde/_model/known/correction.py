@@ -15,7 +15,7 @@ from ..observation import PathFunction
 
 @dataclass(frozen=True)
 class Correction:
-    """Its kernels fade away from the data, where the equation alone holds, but is in doubt."""
+    """Its kernels fade away from the data, where the equation alone holds, but is uncertain."""
 
     drift: LearnedDrift
     coupling: Array  # (parameters, rank) how theta makes up for each whitened weight

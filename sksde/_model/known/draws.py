@@ -11,14 +11,15 @@ from ..._numerics import blocks
 from ..._numerics.arrays import Array
 from ..._numerics.exponential import gained_covariance
 from ..._numerics.integrator import BOUND
+from ..._numerics.normal import antithetic
 from ..covariance import Covariance
 from ..observation import PathFunction
 from ..statespace import Kick, Leap
 from .correction import Correction
 from .equation import Arguments
 from .flow import follow_from
+from .region import DataRegion
 from .system import System
-from .territory import Territory
 
 _FAR = 100  # times the data's reach
 
@@ -40,7 +41,7 @@ class Posterior:
     room: Array  # (2, parameters) how far from theta the data let each be drawn
     q: Covariance | None
     level_std: Array  # of the log of the root of q, for each state or for all
-    territory: Territory
+    region: DataRegion
     correction: Correction | None = None
     _latest: dict[tuple[int, int], Drawn] = field(default_factory=dict, init=False, compare=False)
 
@@ -48,17 +49,16 @@ class Posterior:
         """In pairs of opposite sign. All parts of the model ask for the same ones."""
         if (drawn := self._latest.get((n_paths, seed))) is None:
             rng, size = np.random.default_rng(seed), self.spread.shape[1]
-            half = rng.standard_normal(((n_paths + 1) // 2, size + len(self.level_std)))
-            normal = np.concatenate([half, -half])[:n_paths]
+            normal = antithetic(rng, (n_paths, size + len(self.level_std)))
             offsets = normal[:, :size] @ self.spread.T
             for i in np.flatnonzero(np.isfinite(self.room).any(0)):
                 along = self.spread @ self.spread[i]
                 excess = offsets[:, i] - offsets[:, i].clip(*self.room[:, i])
                 offsets -= np.outer(excess, along / along[i])
-            offsets *= self.territory.shares(self.system, self.theta, offsets)
+            offsets *= self.region.shares(self.system, self.theta, offsets)
             levels = np.exp(normal[:, None, size:] * self.level_std)
             thetas = self.system.parameters.clip(self.theta + offsets)
-            offsets = self.territory.without_explosions(self.system, thetas) - self.theta
+            offsets = self.region.without_explosions(self.system, thetas) - self.theta
             coupled = self.correction.theta_offsets(n_paths, seed) if self.correction else 0
             drawn = Drawn(
                 self.system.parameters.clip(self.theta + offsets + coupled), offsets, levels
@@ -76,7 +76,7 @@ class DrawnDrift:
     _columns: dict[int, tuple[Array, ...]] = field(default_factory=dict)  # by the number of points
 
     def __call__(self, x: Array, t: Array, u: Array) -> Array:
-        system, territory = self.posterior.system, self.posterior.territory
+        system, region = self.posterior.system, self.posterior.region
         n_paths, n, _ = x.shape
         if n not in self._columns:
             self._columns[n] = (
@@ -97,22 +97,20 @@ class DrawnDrift:
         drift = drift.reshape(-1, n, n_paths).T
         if self.correction is not None:
             drift += self.correction(x, t, u)
-        if not np.abs(drift).max() < territory.fastest:
+        if not np.abs(drift).max() < region.fastest:
             # An explicit step must not overshoot where the equation is stiffer than on the data.
             moving = x[..., : drift.shape[-1]]
-            limit = territory.fastest * (
-                1 + np.abs(moving).max(-1, keepdims=True) / territory.reach
-            )
+            limit = region.fastest * (1 + np.abs(moving).max(-1, keepdims=True) / region.reach)
             drift = np.where(np.isnan(drift), -moving, drift.clip(-limit, limit))
         return system.padded(drift)
 
     def rates(self, at: Arguments) -> Array:
         """In the user's units. An equation that is not trusted turns back past the data's reach."""
-        system, territory = self.posterior.system, self.posterior.territory
-        if territory.trusted:
+        system, region = self.posterior.system, self.posterior.region
+        if region.trusted:
             return system.equation(at)
         (mean, size), rates = system.scale, system.equation(at)
-        away = (at.x - mean) / (size * territory.reach)
+        away = (at.x - mean) / (size * region.reach)
         return np.where(np.abs(away).max(0) > 1, -away * size * system.units.rate, rates)
 
     def leap(self, kick: Kick | None) -> Leap:
@@ -126,7 +124,7 @@ class DrawnDrift:
             none, new = np.empty((0, len(each))), x.copy()
             (ends,), lost = follow_from(system, self.rates, at, np.tile(t, len(x)), each, none)
             # A path that exploded stays at the bound.
-            far = lost[:, None] & (np.abs(ends) > _FAR * self.posterior.territory.reach)
+            far = lost[:, None] & (np.abs(ends) > _FAR * self.posterior.region.reach)
             ends = np.where(far, np.sign(ends) * BOUND, ends)
             new[..., :d] = ends.reshape(*x.shape[:2], d)
             if kick is None:

@@ -237,8 +237,8 @@ def with_parts(model: KnownModel, **fields: Any) -> KnownModel:
 
 
 @dataclass(frozen=True)
-class ThetaDoubt:
-    """The model's `Doubt`."""
+class ThetaPosterior:
+    """The model's `ParameterPosterior`."""
 
     posterior: Posterior
 

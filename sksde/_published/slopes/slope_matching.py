@@ -14,11 +14,12 @@ from ..._fitting.parametric.fit import CENTRED, UNSTABLE, Fit
 from ..._fitting.parametric.gradient_matching import match_gradients
 from ..._fitting.parametric.information import covariance_root
 from ..._fitting.parametric.likelihood import Likelihood
-from ..._fitting.parametric.mesh import carried_to, grid_of, meshed
+from ..._fitting.parametric.mesh import carried_to, meshed
 from ..._fitting.parametric.objective import Objective
 from ..._fitting.parametric.problem import Problem
 from ..._fitting.parametric.rough import forgiving, rough_fit
 from ..._fitting.progress import Progress
+from ..._inference.conditioning import grid_of
 from ..._inference.first_guess import first_trajectory
 from ..._inference.grid import Grid
 from ..._model.covariance import Covariance

@@ -13,7 +13,7 @@ _N_TYPICAL = 16
 
 
 @dataclass(frozen=True)
-class Territory:
+class DataRegion:
     """In standard units."""
 
     typical: tuple[Array, Array, Array]  # some of the states, with their times and controls
@@ -32,7 +32,7 @@ class Territory:
         max_step: float,
         *,
         trusted: bool,
-    ) -> Territory:
+    ) -> DataRegion:
         x, t, u = points
         rows = np.linspace(0, len(x) - 1, _N_TYPICAL).astype(int)
         reach = max(3.0, float(np.abs(x[:, : system.layout.n_moving]).max()))
