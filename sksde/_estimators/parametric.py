@@ -89,7 +89,8 @@ class ParametricSDERegressor(ExperimentMethods, EstimateMethods):
     max_iter : int, default=100
         The most steps on the likelihood.
     tol : float, default=1e-4
-        Stop when a step promises less than this in log-likelihood.
+        Stop when a step promises less than this in log-likelihood; with ``correction``, than
+        0.05 if that is more.
     time : str or int, default=None
         The column of times. By default the index, or else the row number times ``dt``.
     dt : float, default=None

@@ -14,6 +14,7 @@ Hidden states are trained on forecasts, so they are weighed by forecasts too, wi
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -39,7 +40,11 @@ def odds_of_equation(outcome: Outcome, data: Sequences, trend: Evidence) -> floa
     rows = np.zeros(len(data.times), bool)
     rows[trend.rows] = True
     sample = data.select(rows).without_empty()
-    own = outcome.fitted.log_densities(sample)
+    own = np.array([np.nan])
+    with suppress(np.linalg.LinAlgError), np.errstate(invalid="ignore"):
+        own = outcome.fitted.log_densities(sample)
+    if np.isnan(own).any():  # an equation so stiff that rounding breaks its filter
+        return -np.inf
     both = (own != 0) & (trend.log_densities != 0)
     gain = np.sum((own - trend.log_densities)[both]) + outcome.penalty * rows.mean()
     n_values = np.count_nonzero(~np.isnan(sample.values[both]))

@@ -168,3 +168,11 @@ def test_two_runs_of_one_flow_are_left_to_the_equation():
     decay = np.exp(-np.linspace(0, 2, 100))
     runs = np.outer([1, 3], decay) + 0.04 * np.random.default_rng(0).normal(size=(2, 100))
     assert fit(list(runs)).candidate_weights_["equation"] > 0.9
+
+
+def test_an_equation_whose_filter_breaks_gets_no_weight(monkeypatch):
+    def fail(*arguments):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr("sksde._prediction.fitted.Fitted.log_densities", fail)
+    assert fit(np.random.default_rng(0).normal(size=60)).candidate_weights_["trend"] == 1

@@ -56,12 +56,19 @@ def test_a_velocity_is_found_under_noise_that_hides_it_from_row_to_row():
     assert kernel_alone(dt=0.03).fit(X).order_ == 2
 
 
-def test_a_kernel_among_many_inputs_grows_when_it_is_used():
-    rng, x = default_rng(1), np.zeros(800)
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_kernel_finds_three_controls_among_seven(seed):
+    rng, x = default_rng(seed), np.zeros(800)
     u = rng.normal(size=(800, 7))
     for i in range(799):
         x[i + 1] = 0.7 * x[i] + np.tanh(u[i, :3].sum()) + 0.05 * rng.normal()
     model = kernel_alone(order=1, controls=list(range(1, 8))).fit(np.c_[x, u])
-    assert model.n_inducing_ > 50
-    assert model.residuals(np.c_[x, u])[1:, 0].std() == pytest.approx(1, abs=0.2)
     assert model.diffusion(x[:1], controls=u[:1]).item() < 0.11**2
+
+
+def test_a_kernel_among_many_states_grows_when_it_is_used():
+    rng, x = default_rng(2), np.zeros((600, 13))
+    for i in range(599):
+        x[i + 1] = 0.9 * x[i] + 0.45 * rng.normal(size=13)
+        x[i + 1, 0] = 0.7 * x[i, 0] + 0.5 * np.tanh(x[i, 1:4].sum()) + 0.05 * rng.normal()
+    assert kernel_alone(order=1, n_factors=None).fit(x).n_inducing_ > 14

@@ -37,11 +37,11 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
         limit,
         pool,
     )
-    if not settings.n_inducing:
-        # A few hundred points cannot cover many inputs, so there they must prove their use first.
-        first = max(limit * MAX_MIXED**2 // max(inputs.time_column, MAX_MIXED) ** 2, 4)
+    if not settings.n_inducing and n_outputs > _MAX_COUPLED:
+        # A hundred points cannot cover so many states, so they must prove their use first.
+        first = max(limit * MAX_MIXED**2 // n_outputs**2, 4)
         recipes = [replace(recipe, limit=first, room=limit - first) for recipe in recipes]
-    else:
+    elif settings.n_inducing:
         first = limit // (2 * len(recipes) - 1)
         shares = [first, *np.diff(np.linspace(first, limit, len(recipes)).astype(int))]
         recipes = [

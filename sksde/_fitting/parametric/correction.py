@@ -132,7 +132,7 @@ def fit_corrected(problem: Problem, max_iter: int, tol: float, progress: Progres
         if gained > (-_NEAR if gain < _NEAR else -1):
             here = trials[0]
         rate = min(2 * rate, 1) if gained > 0 else rate / 2
-        if gain < _TOL or rate < 0.05:
+        if gain < max(tol, _TOL) or rate < 0.05:
             if n_wide > 1:
                 stop = Stop.CONVERGED if gain < _NEAR else Stop.STALLED
                 break
