@@ -20,6 +20,7 @@ from .methods import COMPARED, Outcome, fit_by_best_method
 from .progress import Progress
 from .reduction import exact_reduction, factor_reduction
 
+_TRIAL = 1500  # rows
 _EFFECT_ODDS = 5.0  # log prior odds against a level, or a tempo, for each sequence
 
 
@@ -55,7 +56,9 @@ def fit_equation(data: Sequences, settings: Settings, seed: int, progress: Progr
     best = fit_by_best_method(data, units, settings, seed, progress)
     if not settings.spiky and np.max(best.model.observation.outliers.moments[1]) > 0.5:
         # The outliers hold most of a column's variance, so they have set its scale and the rate.
-        return fit_equation(data, replace(settings, spiky=True), seed, progress)
+        spiky = replace(settings, spiky=True)
+        if (np.isnan(screened(data, spiky)[0].values) != np.isnan(ordinary.values)).any():
+            return fit_equation(data, spiky, seed, progress)
     standard = units.standardise(ordinary)
     if not (settings.effects and has_population(standard)) or "level" in best.model.layout:
         return best
@@ -66,13 +69,26 @@ def fit_equation(data: Sequences, settings: Settings, seed: int, progress: Progr
         and may_have_levels(standard)
     ):
         levelled = replace(settings, method="evidence", levels=True)
-        apart = fit_by_best_method(
-            data, within_sequences(units, standard), levelled, seed, progress
-        )
-        sample = data.first_rows(COMPARED)
-        if _evidence(apart, sample) > _evidence(best, sample) + _EFFECT_ODDS:
-            best, settings = apart, levelled
+        centred = within_sequences(units, standard)
+        if _levels_may_win(best, data, centred, levelled, seed, progress):
+            apart = fit_by_best_method(data, centred, levelled, seed, progress)
+            sample = data.first_rows(COMPARED)
+            if _evidence(apart, sample) > _evidence(best, sample) + _EFFECT_ODDS:
+                best, settings = apart, levelled
     return _with_tempos(best, data, replace(settings, effects=False), seed, progress)
+
+
+def _levels_may_win(
+    plain: Outcome, data: Sequences, units: Units, settings: Settings, seed: int, progress: Progress
+) -> bool:
+    """Long data are tried in part first. ``plain`` has seen more, so half the penalty is waived."""
+    if len(data.times) < 2 * _TRIAL:
+        return True
+    n_sequences = max(10, int(_TRIAL / np.median(data.lengths)))
+    starts, stops = data.offsets[:-1][:n_sequences], data.offsets[1:][:n_sequences]
+    part = data.windows(starts, np.minimum(stops, starts + _TRIAL // len(starts)))
+    trial = fit_by_best_method(part, units, replace(settings, terms=None), seed, progress)
+    return _evidence(trial, part) - trial.penalty / 2 > plain.fitted.log_densities(part).sum()
 
 
 def _with_tempos(

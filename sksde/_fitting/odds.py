@@ -87,7 +87,8 @@ def odds_of_hidden(
 
     warm = gain(loss(held_out.model, firsts), loss(rival, origins - n_recent))
     cold = gain(loss(held_out.model, origins - 1), loss(rival, origins - 1))
-    return _PER_SKILL * np.sqrt(n_apart) * np.array([warm, cold]) - _AGAINST_HIDDEN
+    against = _AGAINST_HIDDEN + (0 if data.controls.size else _beyond(data) ** 2)
+    return _PER_SKILL * np.sqrt(n_apart) * np.array([warm, cold]) - against
 
 
 def _beyond(data: Sequences) -> float:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from linear_model import KnownRegressor
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning
 from truth import reverting
@@ -12,7 +13,7 @@ from truth import reverting
 from sksde import GPODERegressor, GPSDERegressor
 from sksde._numerics.sequences import Sequences
 from sksde._prediction.mixture import Mixture
-from sksde.datasets import DoubleWell, VanDerPol
+from sksde.datasets import DoubleWell, VanDerPol, load_sunspots, load_tbill
 
 K = np.arange(144)
 SEASON = np.tile([0, -1, 2, 0, 0, 3, 9, 7, 1, -4, -9, -8.0], 12)
@@ -176,3 +177,18 @@ def test_an_equation_whose_filter_breaks_gets_no_weight(monkeypatch):
 
     monkeypatch.setattr("sksde._prediction.fitted.Fitted.log_densities", fail)
     assert fit(np.random.default_rng(0).normal(size=60)).candidate_weights_["trend"] == 1
+
+
+def test_an_irregular_cycle_is_no_season():
+    assert fit(load_sunspots().to_numpy(), candidates="trend").period_ is None
+
+
+def test_a_memory_is_not_trusted_from_a_record_low():
+    rates = np.log(load_tbill())
+    assert np.exp(fit(rates).forecast(12).quantile(0.95).iloc[-1]) < 6
+
+
+def test_levels_are_found_in_long_data_too():
+    rng = np.random.default_rng(0)
+    runs = lfilter([1], [1, -0.7], rng.normal(size=(40, 100))) + rng.normal(size=(40, 1))
+    assert fit(list(runs), order=1).random_effects_std_["level"] == pytest.approx(1, abs=0.3)

@@ -14,7 +14,7 @@ def sample_size(n_states: int) -> int:
     if n_states <= 3:
         return 9000 // n_states
     squared = n_states**2  # memory per node
-    return min(int(np.clip(400_000 / squared, 1000, 6000)), max(2_500_000 // squared, _WINDOW))
+    return min(int(np.clip(400_000 / squared, 1000, 6000)), max(2_000_000 // squared, _WINDOW))
 
 
 def sample_of(grid: Grid, size: int) -> Grid:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -41,6 +42,9 @@ def fit_trend(
 ) -> Trend:
     """With ``find_period`` and no ``periods``, a season that the rows clearly show is taken."""
     search = _Search(data, periods, find_period, rough=False)
+    found = () if periods else tuple(search.layout.periods * search.layout.step)
+    if found and not is_seasonal(data, found, partial(first_evidence, data, found)):
+        search = _Search(data, (), False, rough=False)
     n_rows, cycles = len(search.rows.times), 4 * search.layout.periods
     n_points = int(np.clip(500 / data.values.shape[1], 16, 48))
     # Early rounds only steer the proposal, for which the latest rows will do.
