@@ -20,7 +20,7 @@ from .tangents import anchored, state_slopes
 from .trajectory import Prior, Trajectory
 
 _CHUNK = 150_000  # nodes times states² smoothed at once
-_TOGETHER = 3000  # nodes of several sequences: one outlier has them all smoothed again
+_TOGETHER = 2000  # nodes of several sequences: one outlier has them all smoothed again
 _LOOKAHEAD = 200  # nodes that a chunk sees past those that it answers for
 _SCATTER_STEPS = 8  # for random effects in the diffusion
 _RECENT = 300  # rows that a last state is first inferred from

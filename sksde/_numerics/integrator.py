@@ -105,7 +105,7 @@ def integrate(
     impulses: tuple[Array, Array] | None = None,
     bounds: Array | None = None,
     leap: Leap | None = None,
-    paths_innermost: bool = False,
+    axes: tuple[int, int, int] = (0, 1, 2),
     multistep: bool = False,
 ) -> Array:
     """States before the first step and after each one, (steps + 1, paths, sequences, states).
@@ -115,20 +115,20 @@ def integrate(
     states) and sets the precision. ``noise`` is standard normal, one such array per step, and
     ``jumps`` are added to its kicks. ``impulses`` scale and then shift the states before each step.
     Paths are reflected at the ``bounds``, (2, states). A ``leap`` takes the place of the field.
-    A field that works on one state at a time is faster with the ``paths_innermost`` in memory.
+    ``axes`` orders paths, sequences and states in memory, as suits the field.
 
     With ``multistep`` a step starts from the slope that the one before ended on, carried a quarter
     of a step further. That has the corrector's error at half its cost, but is stable only up to
     ``h |λ| = 2/3``, and needs a drift that nothing interrupts.
     """
-    lengths = spread_lengths(steps, start)
+    stored = np.empty((len(steps.times) + 1, *np.take(start.shape, axes)), start.dtype)
+    states = stored.transpose(0, *np.argsort(axes) + 1)
+    # NumPy is far faster with one number than with a short axis to broadcast.
+    alike = (steps.lengths == steps.lengths[:, :1]).all()
+    lengths = steps.lengths[:, 0].astype(start.dtype) if alike else spread_lengths(steps, start)
     halves, ends = lengths / 2, steps.times + steps.lengths
-    if paths_innermost:
-        states = np.moveaxis(np.empty((*start.shape, len(lengths) + 1), order="F"), -1, 0)
-        increments = np.multiply(noise, np.sqrt(lengths)[:, None], out=np.empty_like(states[1:]))
-    else:
-        states = np.empty((len(lengths) + 1, *start.shape), start.dtype)
-        increments = noise * np.sqrt(lengths)[:, None]
+    roots = np.sqrt(lengths).reshape(len(lengths), 1, *lengths.shape[1:] or (1, 1))
+    increments = np.multiply(noise, roots, out=np.empty_like(states[1:]))
     states[0] = slope = last = start
     reach = np.minimum(lengths[1:] / (4 * lengths[:-1] + 1e-300), 0.5) if multistep else lengths
     with np.errstate(all="ignore"):

@@ -132,7 +132,7 @@ def _blocks(
                     model.impulses(steps),
                     bounds,
                     leap,
-                    paths_innermost=is_light,
+                    axes=(2, 1, 0) if is_light else (2, 0, 1),
                     multistep=model.multistep,
                 )
                 reached = slice(done, np.searchsorted(due, stop, side="right"))
