@@ -182,6 +182,10 @@ def _equation_and_trend(
     if outcome.method == "paths":  # it has won on forecasts, and its single steps say little
         return Average({"equation": 1.0}, outcome)
     short = len(data.times) < _SHORT
-    if not (trend or short) and odds_of_equation(outcome, data, first()) > _DECISIVE:
+    look = 0 if trend or short else odds_of_equation(outcome, data, first())
+    if look > _DECISIVE:
         return Average({"equation": 1.0}, outcome)
-    return weighed(outcome, spare or fit_trend(data, periods, progress, find_period=find))
+    trend = spare or fit_trend(data, periods, progress, find_period=find)
+    if look < -2 * _DECISIVE:
+        return Average({"trend": 1.0}, outcome, trend)
+    return weighed(outcome, trend)

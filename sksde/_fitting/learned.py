@@ -56,7 +56,7 @@ def fit_equation(data: Sequences, settings: Settings, seed: int, progress: Progr
     best = fit_by_best_method(data, units, settings, seed, progress)
     if not settings.spiky and np.max(best.model.observation.outliers.moments[1]) > 0.5:
         # The outliers hold most of a column's variance, so they have set its scale and the rate.
-        spiky = replace(settings, spiky=True)
+        spiky = replace(settings, spiky=True, max_iter=-(-settings.max_iter // 2))
         if (np.isnan(screened(data, spiky)[0].values) != np.isnan(ordinary.values)).any():
             return fit_equation(data, spiky, seed, progress)
     standard = units.standardise(ordinary)
