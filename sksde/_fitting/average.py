@@ -36,7 +36,7 @@ from .workers import has_workers, in_parallel
 
 CANDIDATES = ("equation", "trend", "hidden")
 _LEAST = 0.05  # weight, under which a candidate is not worth the time of its forecasts
-_DECISIVE = 4.0  # log odds, past what the rest of a fit could make up
+_DECISIVE = -np.log(_LEAST)  # log odds
 _SHORT = 150  # rows, under which the trend's whole fit costs little more than a look
 
 EquationFitter = Callable[[Sequences, Settings, int, Progress], Outcome]
@@ -168,7 +168,7 @@ def _equation_and_trend(
         trend = fit_trend(data, periods, progress, find_period=find)
         plain = replace(settings, order=1, method="evidence", effects=False, terms=None)
         rough = equation(replace(plain, max_iter=2))
-        if odds_of_equation(rough, data, trend.sampled) < -np.log(1 / _LEAST):
+        if odds_of_equation(rough, data, trend.sampled) < -_DECISIVE:
             return Average({"trend": 1.0}, rough, trend, rough=True)
     spare = trend
     if trend is None and has_workers():  # the trend is then fitted in case it is needed

@@ -39,17 +39,24 @@ def reweighed(smoothed: Smoothed, *, masked: bool = False) -> Inflation | None:
     they are measured against the bulk of the others.
     """
     model, grid, shape = smoothed.model, smoothed.grid, smoothed.around.shape
-    old = smoothed.trajectory.inflation or Inflation(np.zeros(grid.values.shape), np.zeros(shape))
+    of_values, of_steps = _score_variances(smoothed)
+    outliers, old = model.observation.outliers, smoothed.trajectory.inflation
+    tests = (smoothed.data_score, of_values, outliers), (smoothed.step_score, of_steps, model.jumps)
+    # Half the squared error is more than the gain, and quicker to compute.
+    if not (old or masked) and all(
+        tail is None or (score**2 <= 2 * np.min(tail.cost) * variance).all()
+        for score, variance, tail in tests
+    ):
+        return None
+    old = old or Inflation(np.zeros(grid.values.shape), np.zeros(shape))
     # A count is too skewed for this test, and stays in the tail or out as it started.
     counts = [j for j, own in model.observation.families.items() if isinstance(own, Counts)]
     judged = grid.seen & model.observation.robust
     judged[:, counts] = False
-    of_values, of_steps = _score_variances(smoothed)
     bulk = np.ones(judged.shape[1])
     for j in np.flatnonzero(masked & judged.any(0)):
         squares = (smoothed.data_score[:, j] ** 2 / of_values[:, j].clip(1e-300))[judged[:, j]]
         bulk[j] = np.clip(np.quantile(squares, 0.75) / _UPPER_QUARTILE, 0.05, 1)
-    outliers = model.observation.outliers
     values = _tail_test(smoothed.data_score, of_values, old.values, judged, outliers, bulk)
     bulk = np.where(_states_behind(smoothed), bulk[:, None], 1).min(0)
     values.gain[:, counts] = np.where(old.values[:, counts] > 0, 1, -1)
