@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, cast
 
@@ -91,7 +92,8 @@ class BaseGPRegressor(BaseDynamicsRegressor):
         if outcome := average.described:
             self._describe_equation(outcome, warn=not average.rough)
             if fit := outcome.evidence:
-                self._found = Law.of(fit, outcome.model, outcome.units, names, terms or ())
+                with suppress(np.linalg.LinAlgError):  # the forecasts do not need the formulas
+                    self._found = Law.of(fit, outcome.model, outcome.units, names, terms or ())
         return average.model(Support.of(data.values))
 
     def _describe_equation(self, outcome: Outcome, *, warn: bool) -> None:
@@ -147,7 +149,11 @@ class BaseGPRegressor(BaseDynamicsRegressor):
     @property
     def _law(self) -> Law:
         if self._equation and self._found is None:
-            raise ValueError("method='map' has no polynomial terms. Fit with method='auto'.")
+            raise ValueError(
+                "method='map' has no polynomial terms. Fit with method='auto'."
+                if self.method == "map"
+                else "The terms cannot be told apart: on these data they are nearly collinear."
+            )
         return cast(Law, self._found)
 
     def equations(self) -> Equations:

@@ -192,3 +192,14 @@ def test_levels_are_found_in_long_data_too():
     rng = np.random.default_rng(0)
     runs = lfilter([1], [1, -0.7], rng.normal(size=(40, 100))) + rng.normal(size=(40, 1))
     assert fit(list(runs), order=1).random_effects_std_["level"] == pytest.approx(1, abs=0.3)
+
+
+def test_a_fit_survives_terms_that_cannot_be_written_down(monkeypatch):
+    def fail(*arguments):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr("sksde._estimators.gp_equations.drift_terms", fail)
+    model = fit(SALES)
+    assert np.isfinite(model.forecast(3).samples).all()
+    with pytest.raises(ValueError, match="nearly collinear"):
+        model.equations()
