@@ -13,6 +13,7 @@ from .._model.units import Units
 from .._numerics.sequences import Sequences
 from .effects import Effects, has_population, may_have_tempos
 from .evidence import Settings
+from .evidence.bases import MANY_STATES
 from .evidence.settings import STRUCTURED
 from .families import automatic_families
 from .levels import may_have_levels, within_sequences
@@ -66,6 +67,7 @@ def fit_equation(data: Sequences, settings: Settings, seed: int, progress: Progr
         best.method == "evidence"
         and settings.kernel not in STRUCTURED
         and not settings.angles
+        and data.values.shape[1] <= MANY_STATES  # levels double the states
         and may_have_levels(standard)
     ):
         levelled = replace(settings, method="evidence", levels=True)

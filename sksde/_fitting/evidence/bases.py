@@ -21,7 +21,7 @@ from .user_terms import named_terms
 _AUTO_INDUCING = 100
 _DIFFUSION_INDUCING = 24
 MAX_MIXED = 5  # inputs, past which a fit starts with pure powers alone
-_MAX_COUPLED = 12  # states, past which their pairs are too many to start with
+MANY_STATES = 12  # past which a fit starts uncoupled, and leaves out its costly options
 _TYPICAL = 1.5  # lengthscale for one input; distances grow with the root of their number
 
 
@@ -37,7 +37,7 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
         limit,
         pool,
     )
-    if not settings.n_inducing and n_outputs > _MAX_COUPLED:
+    if not settings.n_inducing and n_outputs > MANY_STATES:
         # A hundred points cannot cover so many states, so they must prove their use first.
         first = max(limit * MAX_MIXED**2 // n_outputs**2, 4)
         recipes = [replace(recipe, limit=first, room=limit - first) for recipe in recipes]
@@ -80,7 +80,7 @@ def initial_drift(settings: Settings, inputs: Inputs, n_outputs: int, pool: Arra
     variances[:, basis.parts[-1]] = monomials.degrees <= 1 + structured
     if len(variables) > MAX_MIXED:
         variances /= len(variables)
-    if n_outputs > _MAX_COUPLED and not structured:  # few of so many couplings will stay
+    if n_outputs > MANY_STATES and not structured:  # few of so many couplings will stay
         owners = np.where(monomials.degrees == 1, monomials.factors[:, 0] % n_outputs, -1)
         variances[:, basis.parts[-1]] = (owners == np.arange(n_outputs)[:, None]) | (
             monomials.degrees == 0
@@ -112,7 +112,7 @@ def _candidates(
         [2 * np.pi / inputs.turns.get(j, np.inf) for j in range(inputs.n_states)]
     )
     # Oscillators are coupled through the differences of their phases.
-    signs = (-1, 1) if mixed else (-1,) * (degree > 1 and len(inputs.turns) <= _MAX_COUPLED)
+    signs = (-1, 1) if mixed else (-1,) * (degree > 1 and len(inputs.turns) <= MANY_STATES)
     harmonics = Harmonics.of(frequencies, degree, signs)
     return plain + [
         (*factors, int(extra(row)))

@@ -12,6 +12,7 @@ from ..._numerics.arrays import Array
 from ..._numerics.basis import PotentialBasis
 from ..._numerics.process import Process
 from .ascent import Ascent, Climb
+from .bases import MANY_STATES
 from .candidates import built_in, of_the_user, ripples
 from .likelihood import Expansion
 from .regression import Regression, tune
@@ -20,7 +21,6 @@ from .steps import Assessed, Stride
 from .term_search import Law, TermSearch, looks_like_a_series, stepped
 from .user_terms import named_terms, user_zeros
 
-_MOST_OUTPUTS = 12  # past which the search takes ten times as long as the rest of the fit
 _VARIABLES = 3  # in which one output's terms are looked for
 _BENDING = 0.02  # of the most that the output bends in any variable, under which one is left out
 
@@ -29,7 +29,7 @@ def with_named_terms(ascent: Ascent, climb: Climb) -> Climb:
     """``climb``, or one that got higher with named terms."""
     top, settings = climb.top, ascent.settings
     force = top.regression.process
-    if len(force.weights) > _MOST_OUTPUTS and not settings.terms:
+    if len(force.weights) > MANY_STATES and not settings.terms:
         return climb
     if settings.terms is None or ascent.is_spent or isinstance(force.basis, PotentialBasis):
         return climb
