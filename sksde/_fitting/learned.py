@@ -84,7 +84,9 @@ def _levels_may_win(
     plain: Outcome, data: Sequences, units: Units, settings: Settings, seed: int, progress: Progress
 ) -> bool:
     """Long data are tried in part first. ``plain`` has seen more, so half the penalty is waived."""
-    if len(data.times) < 2 * _TRIAL:
+    # Levels that hold half the variance are plain, and a part may show only one well of several.
+    within = np.min(units.columns.size / plain.units.columns.size) ** 2
+    if len(data.times) < 2 * _TRIAL or within < 0.5:
         return True
     n_sequences = max(10, int(_TRIAL / np.median(data.lengths)))
     starts, stops = data.offsets[:-1][:n_sequences], data.offsets[1:][:n_sequences]
